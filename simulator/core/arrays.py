@@ -1,0 +1,54 @@
+"""Array types and the small conversions that every layer uses."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Real: TypeAlias = NDArray[Any]
+Complex: TypeAlias = NDArray[Any]
+Bool: TypeAlias = NDArray[np.bool_]
+Int: TypeAlias = NDArray[np.integer[Any]]
+Weights: TypeAlias = dict[str, Array]
+"""What fitting produces: plain arrays, so that it saves without pickle."""
+
+
+def from_db(decibels: ArrayLike) -> Any:
+    """A power ratio from decibels."""
+    return 10 ** (np.asarray(decibels, dtype=float) / 10)
+
+
+def to_db(ratio: ArrayLike) -> Any:
+    """Decibels from a power ratio."""
+    return 10 * np.log10(ratio)
+
+
+def power(values: Complex) -> Real:
+    """The squared magnitude of each value."""
+    return values.real**2 + values.imag**2 if np.iscomplexobj(values) else values**2
+
+
+def mean_power(values: Complex) -> Real:
+    """The mean squared magnitude along the last axis."""
+    return np.vecdot(values, values).real.astype(float) / values.shape[-1]
+
+
+def to_real(values: Complex) -> Real:
+    """A real waveform of the same mean power, whether `values` is circular or already real."""
+    return values.real + values.imag if np.iscomplexobj(values) else values
+
+
+def window_edges(samples: int, windows: int) -> Int:
+    """Bounds that cut `samples` into nearly equal windows and leave none out."""
+    return np.arange(windows + 1) * samples // windows
+
+
+def ratio(count: float, total: float) -> float:
+    """A rate, which is NaN when there was nothing to count."""
+    return float(count / total) if total else float("nan")
+
+
+def runs(mask: Bool) -> Int:
+    """The (start, stop) of each run of True, shape (runs, 2)."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

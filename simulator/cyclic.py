@@ -1,0 +1,137 @@
+"""The cyclic spectrum by the FFT accumulation method (FAM), batched in torch.
+
+Frequencies are in cycles per sample. Magnitudes are densities: white noise of power 1 has 1 at
+alpha = 0. The magnitude is even in alpha, so only alpha >= 0 is computed.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from simulator.core.arrays import Real
+from simulator.core.devices import CPU, check_device
+from simulator.core.models import Count, checked
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_CACHED_VALUES = 2**16
+_MAX_PLANE_VALUES = 2**29
+
+
+class CyclicSpectrum(NamedTuple):
+    frequency: Real
+    alpha: Real
+    magnitude: Real
+    """Shape (..., frequency, alpha). It is 0 where |f| + alpha / 2 leaves the sampled band."""
+
+
+def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
+    """The magnitude of the cyclic spectrum of each window of (..., samples)."""
+    plan = _Plan(iq, fft_size, device)
+    size, bins = plan.size, plan.bins
+    if len(plan.windows) * 2 * size * size * bins > _MAX_PLANE_VALUES:
+        raise ValueError("iq: the whole plane would exceed 2 GB; use `profile`, or fewer windows")
+    plane = np.zeros((len(plan.windows), 2 * size - 1, size, bins), np.float32)
+    for rows, first, _, products in plan.products():
+        for lag, pairs in enumerate(products.sqrt().cpu().numpy().swapaxes(0, 1), first):
+            tiles = [(lag, pairs[:, : size - lag]), (size - lag, pairs[:, size - lag :, ::-1])]
+            for diagonal, tile in tiles[: 2 if lag else 1]:
+                column = plane[rows, diagonal : 2 * size - 1 - diagonal, diagonal]
+                column[:, ::2] = tile[..., :-1]
+                # A diagonal has estimates at every other frequency of the common axis.
+                column[:, 1::2] = (column[:, :-1:2] + column[:, 2::2]) / 2
+    magnitude = plane.reshape(*plan.batch_shape, 2 * size - 1, -1)[..., bins // 2 :]
+    return CyclicSpectrum(
+        np.arange(2 * size - 1) / (2 * size) - 0.5, plan.alpha, magnitude * plan.scale[..., None]
+    )
+
+
+def profile(iq: Any, fft_size: int = 64, device: str = CPU) -> tuple[Real, Real]:
+    """`(alpha, magnitude)`: the largest magnitude over frequency at each cycle frequency."""
+    return profile_and_density(iq, fft_size, device)[:2]
+
+
+def profile_and_density(iq: Any, fft_size: int, device: str = CPU) -> tuple[Real, Real, Real]:
+    """`profile`, and the slice at alpha = 0 (the power density, from f = -1/2) beside it."""
+    import torch
+
+    plan = _Plan(iq, fft_size, device)
+    size, bins = plan.size, plan.bins
+    peaks = torch.empty(len(plan.windows), size + 1, bins, device=device)
+    density = torch.empty(len(plan.windows), size, device=device)
+    for rows, first, unwrapped, products in plan.products():
+        last = first + products.shape[1]
+        if not first:
+            density[rows] = products[:, 0, :, bins // 2]
+        direct = products * unwrapped
+        peaks[rows, first:last] = direct.amax(2)[..., :-1]
+        wrapped = products.sub_(direct).amax(2).flip(1, 2)
+        peaks[rows, size + 1 - last : size + 1 - first] = wrapped[..., :-1]
+    magnitude = peaks[:, :size].reshape(*plan.batch_shape, size * bins)[..., bins // 2 :]
+    density = density.reshape(*plan.batch_shape, size)
+    return plan.alpha, *(part.sqrt().cpu().numpy() * plan.scale for part in (magnitude, density))  # type: ignore[return-value]
+
+
+class _Plan:
+    """The sizes of one transform: Hamming window, hop of a quarter of `fft_size`."""
+
+    def __init__(self, iq: Any, fft_size: int, device: str) -> None:
+        import torch
+        from scipy.fft import next_fast_len
+
+        self.size = checked("fft_size", fft_size, Count)
+        if self.size % 4:
+            raise ValueError(f"fft_size: must be a multiple of 4, not {fft_size}")
+        if not isinstance(iq, torch.Tensor):
+            iq = torch.from_numpy(np.require(iq, np.complex64, "CW"))
+        if not iq.ndim or iq.shape[-1] < self.size or not iq.numel():
+            raise ValueError(f"iq: needs at least fft_size={fft_size} samples on its last axis")
+        *self.batch_shape, samples = iq.shape
+        windows = iq.reshape(-1, samples).to(check_device(device), torch.complex64)
+        # Fourth powers are formed below, which float32 holds only near 1.
+        peak = torch.view_as_real(windows).abs().amax((1, 2)).clamp_min(1e-30)
+        if not peak.isfinite().all():
+            raise ValueError("iq: holds NaN or infinity")
+        self.windows = windows * (1 / peak[:, None])
+        self.hop = self.size // 4
+        self.blocks = 8 * next_fast_len(-(-samples // (8 * self.hop)), real=True)
+        self.bins = self.blocks // 4
+        self.alpha = np.arange(self.size * self.bins - self.bins // 2) / (self.blocks * self.hop)
+        self.taper = torch.hamming_window(self.size, periodic=False, device=device)
+        gain = float(self.taper.square().sum()) * samples / self.hop
+        self.scale = (peak.cpu().numpy() ** 2 / gain).reshape(*self.batch_shape, 1)
+
+    def products(self) -> Iterator[tuple[slice, int, "Tensor", "Tensor"]]:
+        """Squared magnitudes (windows, lags, channel k, bins + 1), in pieces that fit the cache.
+
+        Channel k meets channel k + lag, modulo the size. Pairs that wrap around are the mirror
+        image of diagonal size - lag, so half of the lags give every diagonal. Each piece comes
+        with its windows, its first lag and a mask of the pairs that did not wrap.
+        """
+        import torch
+
+        size, blocks, device = self.size, self.blocks, self.windows.device
+        room = _CACHED_VALUES if device.type == CPU else 512 * _CACHED_VALUES
+        lags = min(size // 2 + 1, max(1, room // (size * blocks)))
+        batch = max(1, room // (size * blocks * lags))
+        channel, block = torch.arange(size, device=device), torch.arange(blocks, device=device)
+        unwrapped = (channel + channel[:, None] < size).float()[..., None]
+        eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, device=device))
+        to_baseband = eighths[(-2 * (channel[:, None] - size // 2) * block) % 8]
+        centering = eighths[block % 8]  # moves the wanted bins to the start of the FFT
+        taper = self.taper * (1 - 2 * (channel % 2))  # orders the channels from f = -1/2
+        padding = (blocks - 1) * self.hop + size - self.windows.shape[-1]
+        for start in range(0, len(self.windows), batch):
+            rows = slice(start, start + batch)
+            frames = torch.nn.functional.pad(self.windows[rows], (0, padding))
+            spectra = torch.fft.fft(frames.unfold(-1, size, self.hop) * taper)
+            spectra = spectra.transpose(1, 2).contiguous().mul_(to_baseband)
+            lower = (spectra.conj() * centering)[:, None]
+            upper = torch.cat([spectra, spectra[:, : size // 2]], 1).unfold(1, size, 1)
+            for first in range(0, size // 2 + 1, lags):
+                pairs = upper[:, first : first + lags].transpose(2, 3) * lower
+                kept = torch.fft.fft(pairs)[..., : self.bins + 1]
+                squared = (kept.real * kept.real).addcmul_(kept.imag, kept.imag)
+                yield rows, first, unwrapped[first : first + squared.shape[1]], squared
