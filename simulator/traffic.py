@@ -1,0 +1,98 @@
+"""When the primary user is on the air."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Annotated, Any, Protocol
+
+from numpy.random import Generator
+from pydantic import PlainValidator
+
+from simulator.core.models import Catalog, NonNegative, Positive, model
+
+_DRAWN_AHEAD = 256
+
+
+class Traffic(Protocol):
+    def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
+        """(busy, duration_s) for one period after another, from time 0 on."""
+
+
+@model
+class OnOff:
+    """Exponential busy and idle periods: a two-state Markov chain in its steady state."""
+
+    mean_busy_s: Positive = 2
+    mean_idle_s: Positive = 3
+
+    def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
+        busy = rng.random() < self.mean_busy_s / (self.mean_busy_s + self.mean_idle_s)
+        while True:
+            for draw in rng.standard_exponential(_DRAWN_AHEAD).tolist():
+                yield busy, draw * (self.mean_busy_s if busy else self.mean_idle_s)
+                busy = not busy
+
+
+def _holding_time(distribution: Any) -> Any:
+    if not (hasattr(distribution, "rvs") and hasattr(distribution, "kwds")):
+        raise ValueError("must be a frozen SciPy distribution, such as stats.gamma(2, scale=0.5)")
+    if not (distribution.support()[0] >= 0 and 0 < distribution.mean() < float("inf")):
+        raise ValueError("must have no negative values, and a finite mean above 0")
+    return distribution
+
+
+@model
+class Renewal:
+    """Busy and idle periods, in seconds, from any two SciPy distributions."""
+
+    busy_s: Annotated[Any, PlainValidator(_holding_time)]
+    idle_s: Annotated[Any, PlainValidator(_holding_time)]
+
+    @property
+    def label(self) -> str:
+        laws = (f"{law.dist.name} of mean {law.mean():g} s" for law in (self.busy_s, self.idle_s))
+        return "Renewal(busy {}, idle {})".format(*laws)
+
+    def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
+        busy = rng.random() < self.busy_s.mean() / (self.busy_s.mean() + self.idle_s.mean())
+        laws = (self.busy_s, self.idle_s) if busy else (self.idle_s, self.busy_s)
+        while True:
+            first, second = (law.rvs(_DRAWN_AHEAD, random_state=rng).tolist() for law in laws)
+            for first_s, second_s in zip(first, second, strict=True):
+                yield busy, first_s
+                yield not busy, second_s
+
+
+@model
+class Replay:
+    """A known trace of (start, stop) times, repeated every `duration_s`."""
+
+    busy_s: tuple[tuple[NonNegative, NonNegative], ...]
+    duration_s: Positive
+
+    def __post_init__(self) -> None:
+        if any(later < earlier for earlier, later in itertools.pairwise(self._edges_s)):
+            raise ValueError("busy_s: periods must be in order, apart, and within duration_s")
+
+    @property
+    def label(self) -> str:
+        return f"Replay({len(self.busy_s)} periods in {self.duration_s:g} s)"
+
+    @property
+    def _edges_s(self) -> list[float]:
+        return [0, *itertools.chain(*self.busy_s), self.duration_s]
+
+    def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
+        spans = enumerate(itertools.pairwise(self._edges_s))
+        return itertools.cycle([(index % 2 == 1, stop - start) for index, (start, stop) in spans])
+
+    def fitted(self) -> OnOff:
+        """The Markov traffic that most likely produced this trace."""
+        inside = [0 < edge < self.duration_s for edge in itertools.chain(*self.busy_s)]
+        onsets, endings = sum(inside[::2]), sum(inside[1::2])
+        if not (onsets and endings):
+            raise ValueError("traffic: a fit needs the primary to come and to go at least once")
+        busy_s = sum(stop - start for start, stop in self.busy_s)
+        return OnOff(busy_s / endings, (self.duration_s - busy_s) / onsets)
+
+
+CATALOG: Catalog = {"on-off": OnOff}
