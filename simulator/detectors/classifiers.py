@@ -1,0 +1,188 @@
+"""The third stage of a detector: a learned score, above 0 on the busy side of its own boundary."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core.arrays import Bool, Real, Weights
+from simulator.core.models import Count, Number, Positive, model
+
+Scorer: TypeAlias = Callable[[Real], Real]
+
+
+class Classifier:
+    """Fitting gives plain arrays, so that a model saves, loads and scores without pickle."""
+
+    most_trials: ClassVar[int] = 20_000
+    """Busy trials beyond which fitting only gets slower."""
+    wants_compression: ClassVar[bool] = True
+    """Whether large features are first compressed, so that strong signals do not dominate."""
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        raise NotImplementedError
+
+    def scorer(self, weights: Weights) -> Scorer:
+        return partial(self.score, weights)
+
+    def score(self, weights: Weights, features: Real) -> Real:
+        raise NotImplementedError
+
+
+def seed_from(rng: Generator) -> int:
+    return int(rng.integers(2**31))
+
+
+@model
+class AdaBoost(Classifier):
+    """scikit-learn's AdaBoost on decision trees."""
+
+    trees: Count = 60
+    depth: Count = 2
+    learning_rate: Positive = 0.5
+    most_trials: ClassVar[int] = 5000
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        from sklearn.ensemble import AdaBoostClassifier
+        from sklearn.tree import DecisionTreeClassifier
+
+        boosted = AdaBoostClassifier(
+            DecisionTreeClassifier(max_depth=self.depth),
+            n_estimators=self.trees,
+            learning_rate=self.learning_rate,
+            random_state=seed_from(rng),
+        )
+        return self.export(boosted.fit(features, busy))
+
+    @staticmethod
+    def export(boosted: Any) -> Weights:
+        """All trees' nodes in one table, in which a leaf is its own child."""
+        trees = [estimator.tree_ for estimator in boosted.estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
+        own = np.arange(len(children))[:, None]
+        says_busy = np.concatenate([tree.value[:, 0].argmax(axis=1) for tree in trees])
+        say = boosted.estimator_weights_[: len(trees)] / boosted.estimator_weights_.sum()
+        return {
+            "roots": roots,
+            "children": np.where(children < 0, own, children + np.repeat(roots, sizes)[:, None]),
+            "feature": np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
+            "split": np.concatenate([tree.threshold for tree in trees]),
+            "vote": (2 * says_busy - 1) * np.repeat(say, sizes),
+        }
+
+    def score(self, weights: Weights, features: Real) -> Real:
+        nodes, rows = weights["roots"], np.arange(len(features))[:, None]
+        features = features.astype(np.float32)  # as scikit-learn's trees compare them
+        for _ in range(self.depth):
+            goes_right = features[rows, weights["feature"][nodes]] > weights["split"][nodes]
+            nodes = weights["children"].reshape(-1)[2 * nodes + goes_right]
+        return weights["vote"][nodes].sum(axis=1)
+
+
+@model
+class SVM(Classifier):
+    """scikit-learn's support vector machine, with a Gaussian kernel."""
+
+    c: Positive = 1
+    most_trials: ClassVar[int] = 2000
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        from sklearn.svm import SVC
+
+        gamma = 1 / (features.shape[1] * max(features.var(), 1e-12))
+        machine = SVC(C=self.c, gamma=gamma).fit(features, busy)
+        return {
+            "vectors": machine.support_vectors_,
+            "coefficients": machine.dual_coef_[0],
+            "intercept": machine.intercept_,
+            "gamma": np.array(gamma),
+        }
+
+    def score(self, weights: Weights, features: Real) -> Real:
+        pieces = np.array_split(features, 1 + len(features) // 128)
+        distances = (_squared_distances(piece, weights["vectors"]) for piece in pieces)
+        sums = [np.exp(-weights["gamma"] * d) @ weights["coefficients"] for d in distances]
+        return np.concatenate(sums) + weights["intercept"]
+
+
+@model
+class KMeans(Classifier):
+    """Two clusters, found without labels. The one with the larger features is the busy one."""
+
+    wants_compression: ClassVar[bool] = False
+
+    def memberships(self, squared_distances: Real) -> Real:
+        return np.eye(2)[squared_distances.argmin(axis=1)]
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        centers = np.quantile(features, [0.1, 0.9], axis=0)
+        for _ in range(200):
+            shares = self.memberships(_squared_distances(features, centers)) + 1e-12
+            before, centers = centers, shares.T @ features / shares.sum(axis=0)[:, None]
+            if np.allclose(before, centers):
+                break
+        return {"centers": centers[np.argsort(centers.sum(axis=1))]}
+
+    def score(self, weights: Weights, features: Real) -> Real:
+        idle, busy = weights["centers"]
+        return (features - (idle + busy) / 2) @ (busy - idle)
+
+
+@model
+class FuzzyCMeans(KMeans):
+    """As `KMeans`, but each point belongs to both clusters by degrees."""
+
+    fuzziness: Number = 2
+
+    def __post_init__(self) -> None:
+        if self.fuzziness < 1.1:
+            raise ValueError(f"fuzziness: must be at least 1.1, not {self.fuzziness:g}")
+
+    def memberships(self, squared_distances: Real) -> Real:
+        nearness = (squared_distances + 1e-12) ** (-1 / (self.fuzziness - 1))
+        return (nearness / nearness.sum(axis=1, keepdims=True)) ** self.fuzziness
+
+
+@model
+class Scikit(Classifier):
+    """Any scikit-learn classifier. A copy is fitted; its `random_state`, if unset, is seeded.
+
+    There is no safe way to store an arbitrary estimator, so its training set is stored instead.
+    """
+
+    estimator: Any
+    most_trials: ClassVar[int] = 4000
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        return {"features": features, "busy": busy, "seed": np.array(seed_from(rng))}
+
+    def scorer(self, weights: Weights) -> Scorer:
+        from sklearn.base import clone
+
+        estimator = clone(self.estimator)
+        unset = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        estimator.set_params(**dict.fromkeys(unset, int(weights["seed"])))
+        return partial(
+            _scikit_score, estimator.fit(weights["features"], weights["busy"].astype(int))
+        )
+
+
+def _scikit_score(estimator: Any, features: Real) -> Real:
+    if hasattr(estimator, "decision_function"):
+        return estimator.decision_function(features)
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(features)[:, 1] - 0.5
+    return estimator.predict(features) - 0.5
+
+
+def _squared_distances(points: Real, centers: Real) -> Real:
+    lengths = (points**2).sum(axis=1)[:, None] + (centers**2).sum(axis=1)
+    return np.maximum(lengths - 2 * points @ centers.T, 0)

@@ -1,0 +1,80 @@
+"""What the users observed in a batch of decisions. It holds no truth."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from simulator.core import covariance
+from simulator.core.arrays import Array, Complex, Real, mean_power, window_edges
+from simulator.core.devices import CPU
+
+Need: TypeAlias = Literal["powers", "samples"] | int
+"""The least that a detector must be given. A number asks for that many window covariances."""
+
+
+@dataclass
+class Observation:
+    data: Any
+    """Powers (trials, users), covariances (trials, windows, users, users), or samples
+    (trials, users, samples). Samples may be a torch tensor."""
+    holds: Need
+    samples: int
+    real: bool
+    device: str = CPU
+    _shared: dict[Hashable, Array] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, iq: Any, device: str = CPU) -> "Observation":
+        real = not (np.iscomplexobj(iq) if isinstance(iq, np.ndarray) else iq.is_complex())
+        return cls(iq, "samples", iq.shape[-1], real, device)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @property
+    def users(self) -> int:
+        return self.data.shape[2 if isinstance(self.holds, int) else 1]
+
+    @cached_property
+    def iq(self) -> Complex:
+        return self.data if isinstance(self.data, np.ndarray) else self.data.cpu().numpy()
+
+    @cached_property
+    def powers(self) -> Real:
+        if isinstance(self.holds, int):
+            shares = np.diff(window_edges(self.samples, self.holds)) / self.samples
+            return np.einsum("w,twuu->tu", shares, self.data.real)
+        if self.holds == "powers":
+            return self.data
+        if isinstance(self.data, np.ndarray):
+            return mean_power(self.data)
+        return self.data.abs().double().square().mean(-1).cpu().numpy()
+
+    def covariances(self, windows: int) -> Complex:
+        if self.holds == windows:
+            return self.data
+        edges = window_edges(self.samples, windows)
+        if isinstance(self.data, np.ndarray):
+            return covariance.of_windows(self.data, edges)
+        import torch
+
+        parts = self.data.to(torch.complex128).split(np.diff(edges).tolist(), dim=-1)
+        return torch.stack([x @ x.mH / x.shape[-1] for x in parts], dim=1).cpu().numpy()
+
+    def scaled(self, power_factors: Real) -> "Observation":
+        """The same, with each user's power multiplied by its factor, (trials, users)."""
+        gains = np.sqrt(power_factors)
+        if isinstance(self.holds, int):
+            return replace(self, data=self.data * (gains[:, :, None] * gains[:, None])[:, None])
+        if self.holds == "powers":
+            return replace(self, data=self.data * power_factors)
+        return replace(self, data=self.iq * gains[..., None].astype(np.float32))
+
+    def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
+        """Compute once what several detectors ask of this observation."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]

@@ -1,0 +1,145 @@
+"""Features from covariances across users in frequency bands of many widths.
+
+No feature depends on where in the spectrum a band lies, so what is learned from one signal
+carries over to other centre frequencies.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from simulator.core import covariance
+from simulator.core.arrays import Array, Complex, Real, power, window_edges
+from simulator.core.models import Count, model
+from simulator.detectors import reports, statistics
+from simulator.detectors.features import Features
+from simulator.detectors.observation import Need, Observation
+
+_BINS_PER_CELL = 4
+_IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
+"""Gaussian noise exceeds these multiples of its power about once in 25,000 samples."""
+_BURST_REACH = 8
+_SHARPNESS = 3.0
+"""About the deflection at which detection succeeds. Pooling with it is the likelihood ratio."""
+
+
+@model
+class CellCovariances(reports.Covariances):
+    """Every sample. The center keeps a covariance for each of up to `windows` frequency cells."""
+
+    @property
+    def needs(self) -> Need:
+        return "samples"
+
+    def least_samples(self) -> int:
+        return 8 * _BINS_PER_CELL
+
+    def __call__(self, observation: Observation) -> Complex:
+        from scipy import fft
+
+        iq = blank_impulses(observation.iq)
+        spectrum = (fft.rfft if observation.real else fft.fft)(iq, norm="ortho")
+        bins = spectrum.shape[-1]
+        edges = window_edges(bins, min(self.windows, bins // _BINS_PER_CELL))
+        return covariance.of_windows(spectrum, edges)
+
+
+def blank_impulses(iq: Complex) -> Complex:
+    """Zero the lone samples that stand far above their user's own level. Bursts stay."""
+    powers = power(iq)
+    level = powers.mean(axis=-1, keepdims=True)
+    for _ in range(2):
+        level = np.minimum(powers, 6 * level).mean(axis=-1, keepdims=True)
+    high = np.flatnonzero(
+        powers > _IMPULSE_RATIO["complex" if np.iscomplexobj(iq) else "real"] * level
+    )
+    # Spread out, so that neighbours in memory from other users or trials do not count.
+    place = high + high // iq.shape[-1] * 2 * _BURST_REACH
+    nearby = np.searchsorted(place, place + _BURST_REACH) - np.searchsorted(
+        place, place - _BURST_REACH
+    )
+    blanked = iq.copy()
+    blanked.reshape(-1)[high[nearby < _BURST_REACH - 2]] = 0
+    return blanked
+
+
+@model
+class Bands(Features):
+    """For each width, the strongest band by its largest eigenvalue and by its power.
+
+    Both are taken against each user's own level, which needs no knowledge of the noise power,
+    and for wide bands also against the nominal level. Whole-band statistics complete them.
+    """
+
+    cells: Annotated[Count, Field(ge=8, le=1024)] = 128
+    """The narrowest band is one of so many cells."""
+
+    @property
+    def report(self) -> reports.Report:
+        return CellCovariances(self.cells)
+
+    def reference(self, idle_reports: Array) -> Array:
+        """The noise's power in each cell and at each user, and in a last row its relative spread."""
+        powers = statistics.diagonal(idle_reports)
+        colour = powers.mean(axis=0)
+        shape = powers / colour
+        spread = (shape / shape.mean(axis=1, keepdims=True)).std()
+        return np.vstack([colour, np.full(colour.shape[1], spread)])
+
+    def __call__(self, arrived: Array, reference: Any) -> Real:
+        _, cells, users, _ = arrived.shape
+        colour, spread = reference[:-1], reference[-1, 0]
+        white = arrived * _outer(colour**-0.5)
+        running = np.zeros((len(white), cells + cells // 2 + 1, users, users), complex)
+        np.cumsum(white, axis=1, out=running[:, 1 : cells + 1])
+        running[:, cells + 1 :] = running[:, cells, None] + running[:, 1 : cells // 2 + 1]
+        whole = running[:, cells] / cells
+        own_level = _outer(statistics.diagonal(whole) ** -0.5)[:, None]
+        relative = running * own_level
+        columns = _whole_band(whole, whole * own_level[:, 0])
+        for width in _widths(cells):
+            step = max(1, width // 4)
+            for sums in (relative, running) if 12 * width >= cells else (relative,):
+                bands = sums[:, width : cells + width : step] - sums[:, :cells:step]
+                deviation = spread * np.sqrt(width)
+                powers = np.einsum("tbuu->tb", bands.real)
+                columns.append(_pooled((powers - users * width) / (deviation * np.sqrt(users))))
+                if users > 1:
+                    columns.append(
+                        _pooled((statistics.largest_eigenvalue(bands) - width) / deviation)
+                    )
+        return np.column_stack(columns)
+
+
+def _outer(gains: Real) -> Real:
+    return gains[..., :, None] * gains[..., None, :]
+
+
+def _widths(cells: int) -> list[int]:
+    """Widths in cells, up to half of the spectrum, at most a factor of 2 apart."""
+    doubling = [2**step for step in range(cells.bit_length())]
+    between = [3 * width for width in doubling[1:]]
+    return sorted(width for width in doubling + between if 2 * width <= cells)
+
+
+def _pooled(deflections: Real) -> Real:
+    """A soft maximum over the bands' positions."""
+    top = deflections.max(axis=1)
+    weights = np.exp(np.maximum(_SHARPNESS * (deflections - top[:, None]), -50))
+    return top + np.log(weights.mean(axis=1)) / _SHARPNESS
+
+
+def _whole_band(whole: Complex, coherence: Complex) -> list[Real]:
+    levels = np.log(statistics.diagonal(whole))
+    if whole.shape[-1] == 1:
+        return [levels[:, 0]]
+    return [
+        levels.mean(axis=1),
+        levels.max(axis=1),
+        levels.min(axis=1),
+        np.log(statistics.largest_eigenvalue(whole)),
+        np.log(statistics.largest_eigenvalue(coherence)),
+        np.log(statistics.absolute_sum_over_trace(coherence)),
+        np.sqrt(np.maximum(statistics.coherence_norm(coherence) - whole.shape[-1], 0)),
+    ]
