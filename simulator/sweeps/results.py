@@ -1,0 +1,116 @@
+"""What to do with a result: read figures off it, save it and open it again."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simulator import provenance
+from simulator.core.arrays import Real
+from simulator.core.files import FilePath, atomic, write_csv
+from simulator.core.models import Rate, checked
+
+if TYPE_CHECKING:
+    import xarray
+
+_SUFFIXES = (".nc", ".csv")
+
+
+def snr_for_pd(result: "xarray.Dataset", pd: float = 0.9, of: str = "pd") -> "xarray.DataArray":
+    """The SNR in dB from which Pd stays at `pd` or more, or NaN if the sweep does not bracket it.
+
+    `of="pd_high"` and `of="pd_low"` give the ends of its interval.
+    """
+    import xarray
+    from scipy.special import ndtri
+
+    wanted = checked("pd", pd, Rate)
+    if "snr_db" not in result.dims or result["snr_db"].dtype.kind not in "if":
+        raise ValueError("result: it needs a numeric snr_db axis")
+    ordered = result[of].sortby("snr_db")
+    snr_db = ordered["snr_db"].values
+
+    def crossing(curve: Real) -> float:
+        short = np.flatnonzero(~(curve >= wanted))
+        if not len(short) or short[-1] == len(curve) - 1:
+            return np.nan
+        pair = slice(short[-1], short[-1] + 2)
+        # The deflection is nearly linear in the SNR as a power ratio.
+        deflections = ndtri(np.clip(curve[pair], min(1e-4, wanted), max(1 - 1e-4, wanted)))
+        return 10 * np.log10(np.interp(ndtri(wanted), deflections, 10 ** (snr_db[pair] / 10)))
+
+    return xarray.apply_ufunc(
+        crossing, ordered, input_core_dims=[["snr_db"]], vectorize=True
+    ).rename("snr_db")
+
+
+def confusion(result: "xarray.Dataset") -> "xarray.Dataset":
+    """The confusion matrix's counts, and the usual measures of a classifier."""
+    import xarray
+
+    unit = "trials" if "busy_trials" in result else "frames"
+    tp, fp = result["detections"], result["false_alarms"]
+    fn, tn = result[f"busy_{unit}"] - tp, result[f"idle_{unit}"] - fp
+    measures = {
+        "detections": tp,
+        "misses": fn,
+        "false_alarms": fp,
+        "rejections": tn,
+        "sensitivity": tp / (tp + fn),
+        "specificity": tn / (tn + fp),
+        "precision": tp / (tp + fp),
+        "negative_predictive_value": tn / (tn + fn),
+        "fall_out": fp / (fp + tn),
+        "miss_rate": fn / (fn + tp),
+        "false_discovery_rate": fp / (fp + tp),
+        "accuracy": (tp + tn) / (tp + tn + fp + fn),
+        "f1": 2 * tp / (2 * tp + fp + fn),
+    }
+    return xarray.Dataset(measures | ({"auc": result["auc"]} if "auc" in result else {}))
+
+
+def check_suffix(path: FilePath) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise ValueError(f"{path}: a result saves as {' or '.join(_SUFFIXES)}")
+    return suffix
+
+
+def table(result: "xarray.Dataset") -> "object":
+    """A pandas table with a row for each point, without curves and other inner dimensions."""
+    inner = [
+        name
+        for name in ("level", "repeat", "drop", "user", "licensed_channel")
+        if name in result.dims
+    ]
+    flat = result.drop_dims(inner)
+    return (
+        flat.to_dataframe().reset_index() if flat.dims else flat.expand_dims("point").to_dataframe()
+    )
+
+
+def save(result: "xarray.Dataset", path: FilePath) -> None:
+    """Save a sweep or a trace: whole as netCDF (.nc), or its table as CSV."""
+    if check_suffix(path) == ".csv":
+        return write_csv(table(result), path)
+    with atomic(path) as partial:
+        result.to_netcdf(partial, engine="h5netcdf")
+
+
+def load(path: FilePath) -> "xarray.Dataset":
+    import xarray
+
+    try:
+        result = xarray.load_dataset(path, engine="h5netcdf", decode_timedelta=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path}: it cannot be read as netCDF ({error})") from None
+    if result.attrs.get("format_version", 0) > provenance.VERSION:
+        raise ValueError(f"{path}: its format needs a newer coopsense")
+    return result
+
+
+def scenario_fields(result: "xarray.Dataset") -> dict[str, object]:
+    """The fields of the scenario that a result was made from, as text and numbers."""
+    described = json.loads(result.attrs.get("scenario", "{}"))
+    return described if isinstance(described, dict) else {}
