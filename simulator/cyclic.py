@@ -16,7 +16,7 @@ from simulator.core.models import Count, checked
 if TYPE_CHECKING:
     from torch import Tensor
 
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 300_000
 _MAX_PLANE_VALUES = 2**29
 
 
@@ -71,7 +71,8 @@ def profile_and_density(iq: Any, fft_size: int, device: str = CPU) -> tuple[Real
         peaks[rows, size + 1 - last : size + 1 - first] = wrapped[..., :-1]
     magnitude = peaks[:, :size].reshape(*plan.batch_shape, size * bins)[..., bins // 2 :]
     density = density.reshape(*plan.batch_shape, size)
-    return plan.alpha, *(part.sqrt().cpu().numpy() * plan.scale for part in (magnitude, density))  # type: ignore[return-value]
+    peak, level = (np.sqrt(part.cpu().numpy()) * plan.scale for part in (magnitude, density))
+    return plan.alpha, peak, level
 
 
 class _Plan:
@@ -91,10 +92,11 @@ class _Plan:
         *self.batch_shape, samples = iq.shape
         windows = iq.reshape(-1, samples).to(check_device(device), torch.complex64)
         # Fourth powers are formed below, which float32 holds only near 1.
-        peak = torch.view_as_real(windows).abs().amax((1, 2)).clamp_min(1e-30)
+        parts = torch.view_as_real(windows.resolve_conj()).flatten(1)
+        peak = torch.maximum(parts.amax(1), -parts.amin(1)).clamp_min(1e-30)
         if not peak.isfinite().all():
             raise ValueError("iq: holds NaN or infinity")
-        self.windows = windows * (1 / peak[:, None])
+        self.windows, self.shrink = windows, 1 / peak[:, None]
         self.hop = self.size // 4
         self.blocks = 8 * next_fast_len(-(-samples // (8 * self.hop)), real=True)
         self.bins = self.blocks // 4
@@ -113,7 +115,7 @@ class _Plan:
         import torch
 
         size, blocks, device = self.size, self.blocks, self.windows.device
-        room = _CACHED_VALUES if device.type == CPU else 512 * _CACHED_VALUES
+        room = _CACHED_VALUES if device.type == CPU else 128 * _CACHED_VALUES
         lags = min(size // 2 + 1, max(1, room // (size * blocks)))
         batch = max(1, room // (size * blocks * lags))
         channel, block = torch.arange(size, device=device), torch.arange(blocks, device=device)
@@ -125,7 +127,7 @@ class _Plan:
         padding = (blocks - 1) * self.hop + size - self.windows.shape[-1]
         for start in range(0, len(self.windows), batch):
             rows = slice(start, start + batch)
-            frames = torch.nn.functional.pad(self.windows[rows], (0, padding))
+            frames = torch.nn.functional.pad(self.windows[rows] * self.shrink[rows], (0, padding))
             spectra = torch.fft.fft(frames.unfold(-1, size, self.hop) * taper)
             spectra = spectra.transpose(1, 2).contiguous().mul_(to_baseband)
             lower = (spectra.conj() * centering)[:, None]
@@ -133,5 +135,6 @@ class _Plan:
             for first in range(0, size // 2 + 1, lags):
                 pairs = upper[:, first : first + lags].transpose(2, 3) * lower
                 kept = torch.fft.fft(pairs)[..., : self.bins + 1]
-                squared = (kept.real * kept.real).addcmul_(kept.imag, kept.imag)
+                parts = torch.view_as_real(kept).square()
+                squared = parts[..., 0] + parts[..., 1]
                 yield rows, first, unwrapped[first : first + squared.shape[1]], squared

@@ -65,14 +65,6 @@ def mean(points: ArrayLike, tolerance: float = 1e-9) -> Array:
     return (center + _adjoint(center)) / 2 * np.exp(log_scales.mean(axis=-1))[..., None, None]
 
 
-def tangent(points: ArrayLike, center: ArrayLike) -> Real:
-    """Flat coordinates around `center`, in which each point's length is its geodesic distance."""
-    _, inverse_root = _roots(_points(center, "center"))
-    whitened = inverse_root @ _points(points, "points") @ inverse_root
-    logs = _apply(lambda x: np.log(positive(x)), whitened)
-    return (logs.real + logs.imag).reshape(*logs.shape[:-2], -1)
-
-
 def whitener(center: Array) -> Array:
     """The lower triangular W with W · center · Wᴴ = I."""
     try:

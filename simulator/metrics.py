@@ -8,10 +8,11 @@ import numpy as np
 
 from simulator.clock import TICKS_PER_S, ticks
 from simulator.core.arrays import Bool, Int, ratio
+from simulator.core.display import html_table, shown
 from simulator.core.intervals import Estimate, batch_spread, detection_rate
 from simulator.engine import Frames
 from simulator.sampling import independent_decisions
-from simulator.scenario import Scenario, html_table
+from simulator.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,8 @@ class Metrics:
             if usual or uniform or name.endswith(("_low", "_high", "_perfect")):
                 continue
             low, high, perfect = (values.get(f"{name}_{end}") for end in ("low", "high", "perfect"))
-            interval = "" if low is None else f"{_shown(low)} to {_shown(high)}"
-            rows.append((name, _shown(value), interval, "" if perfect is None else _shown(perfect)))
+            interval = "" if low is None else f"{shown(low)} to {shown(high)}"
+            rows.append((name, shown(value), interval, "" if perfect is None else shown(perfect)))
         return rows
 
     def _repr_html_(self) -> str:
@@ -91,12 +92,6 @@ class Metrics:
                 for name, value, interval, perfect in self.rows()
             }
         )
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ", ".join(map(_shown, value[:8])) + (", ..." if value[8:] else "")
-    return f"{value:,.0f}" if isinstance(value, int) or value >= 1000 else f"{value:.4g}"
 
 
 class Airtime(NamedTuple):

@@ -1,7 +1,6 @@
 """A scenario: the world, the network and the detector, checked before any work."""
 
 import dataclasses
-import html
 import os
 from dataclasses import KW_ONLY
 from functools import cached_property
@@ -13,6 +12,7 @@ from pydantic import Field, PlainValidator
 from simulator import access, attacks, channels, detectors, network, signals
 from simulator import noise as noises
 from simulator import traffic as traffics
+from simulator.core.display import html_table
 from simulator.core.models import (
     Count,
     Decibels,
@@ -26,11 +26,13 @@ from simulator.core.models import (
     resolve,
 )
 from simulator.delivery import Network
+from simulator.detectors import storage
 from simulator.detectors.composition import AnyDetector, Detector
 from simulator.detectors.voting import Votes
 from simulator.places import Places
 from simulator.ranges import Uniform
 from simulator.receivers import Receivers
+from simulator.recordings import Recording, read
 
 MAX_USERS = 10_000
 MAX_COVARIANCE_USERS = 128
@@ -43,20 +45,17 @@ _SAMPLE_BITS = 16
 
 def _snr(value: Any) -> Any:
     if isinstance(value, Uniform):
-        return Uniform(*checked("range", (value.low, value.high), tuple[Decibels, Decibels]))
+        return Uniform(*checked("", (value.low, value.high), tuple[Decibels, Decibels]))
     if np.ndim(value):
-        return checked("for each user", list(value), tuple[Decibels, ...])
-    return checked("in dB", value, Decibels)
+        return checked("", list(value), tuple[Decibels, ...])
+    return checked("", value, Decibels)
 
 
 def _from_file_or(catalog: Any, recorded: type) -> PlainValidator:
     def validate(value: Any) -> Any:
-        is_path = isinstance(value, os.PathLike) or (isinstance(value, str) and "." in value)
-        return (
-            recorded(value)
-            if is_path or (hasattr(value, "source") and hasattr(value, "blocks"))
-            else resolve(value, catalog, "samples")
-        )
+        if isinstance(value, os.PathLike | Recording) or (isinstance(value, str) and "." in value):
+            return recorded(read(value))
+        return resolve(value, catalog, "samples")
 
     return PlainValidator(validate)
 
@@ -69,11 +68,10 @@ def _traffic(value: Any) -> Any:
     return tuple(resolve(one, traffics.CATALOG, "periods") for one in value)
 
 
-def _detector(value: Any) -> Any:
-    if isinstance(value, str) and value.lower().endswith(".npz"):
-        from simulator.detectors.storage import load
-
-        return load(value)
+def to_detector(value: Any) -> Any:
+    """The detector or model that `value` is, names, or is the path of."""
+    if isinstance(value, str | os.PathLike) and str(value).lower().endswith(".npz"):
+        return storage.load(value)
     if callable(value) and not hasattr(value, "base") and not isinstance(value, type):
         if not any(value is made for made in detectors.CATALOG.values()):
             raise ValueError("wrap a function of your own in detectors.Custom(function)")
@@ -101,7 +99,7 @@ class Scenario:
     noise: Annotated[Any, _from_file_or(noises.CATALOG, noises.Recorded)] = noises.Gaussian()
     traffic: Annotated[Any, PlainValidator(_traffic)] = traffics.OnOff()
     """One model, or one for each licensed channel."""
-    detector: Annotated[Any, PlainValidator(_detector)] = detectors.IGDNN()
+    detector: Annotated[Any, PlainValidator(to_detector)] = detectors.IGDNN()
     pfa: Rate = 0.1
     """The false-alarm probability to hold."""
     pd: Rate | None = None
@@ -283,12 +281,3 @@ def refuse_below_floor(pfa: float, floor: float) -> None:
             f"pfa: {pfa:g} cannot be held, since bit errors alone cause a floor of {floor:.3g}. "
             "Raise pfa or the vote's k, or lower the link's bit_error_rate"
         )
-
-
-def html_table(rows: dict[str, Any]) -> str:
-    """Two columns, for a notebook."""
-    cell = '<td style="text-align:left">{}</td>'
-    lines = (
-        cell.format(html.escape(k)) + cell.format(html.escape(str(v))) for k, v in rows.items()
-    )
-    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"

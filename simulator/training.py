@@ -21,7 +21,6 @@ from simulator.scenario import EXACT_COUNTS, Scenario, refuse_below_floor
 
 _CHEAP, _COSTLY = (50_000, 400, 1e-5), (4000, 200, 1e-4)
 """For calibration: the least trials, the least events beyond the threshold, the smallest rate."""
-_COSTLY_FIT_TRIALS = 1500
 _REFERENCE_TRIALS = 256
 _SPAN_DB = (-7.0, 6.0)
 _DEFLECTION = 2.563
@@ -148,10 +147,8 @@ def default_span_db(scenario: Scenario) -> tuple[float, float]:
 def fit(scenario: Scenario, seed: int, device: str = CPU) -> Model:
     """A model with weights for every count of reports. Weights that it already has are kept."""
     model, detector = scenario.detector, scenario.detector.base
-    if (
-        not isinstance(model, Model)
-        or (not detector.classifier
-        and _sizes(model) != _sizes(scenario))
+    if not isinstance(model, Model) or (
+        not detector.classifier and _sizes(model) != _sizes(scenario)
     ):
         model = Model(scenario.untrained, *_sizes(scenario))
     missing = [count for count in counts(scenario) if count not in model.fits]
@@ -169,13 +166,9 @@ def fit(scenario: Scenario, seed: int, device: str = CPU) -> Model:
     world = world.replace(snr_db=Uniform(*(scenario.train_snr_db or default_span_db(world))))
     cheap = has_shortcut(world, detector.features.report.needs, busy=True)
     costly_features = detector.features.report.needs == "samples"
-    usual = (
-        detector.classifier.most_trials
-        if cheap
-        else _COSTLY_FIT_TRIALS
-        if costly_features
-        else 4000
-    )
+    usual = detector.classifier.most_trials if cheap else 4000
+    if costly_features:
+        usual = 1500 if world.users < 3 else 1000
     trials = detector.trials or min(usual, detector.classifier.most_trials)
     found: dict[tuple[int, bool], list[Real]] = {
         (n, busy): [] for n in missing for busy in (False, True)

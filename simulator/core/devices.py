@@ -29,11 +29,16 @@ def _thread_pools() -> Any:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums round alike on one thread, so that results do not depend on the number of cores."""
+def one_thread(torch: bool = False) -> Iterator[None]:
+    """Sums round alike on one thread, so that results do not depend on the number of cores.
+
+    It covers torch if that is loaded already, or is asked for.
+    """
     with ExitStack() as stack:
         stack.enter_context(_thread_pools().limit(limits=1))
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
+        if torch or "torch" in sys.modules:
+            from torch import get_num_threads, set_num_threads
+
+            stack.callback(set_num_threads, get_num_threads())
+            set_num_threads(1)
         yield

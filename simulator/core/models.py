@@ -4,8 +4,8 @@ import dataclasses
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from functools import cache, lru_cache, wraps
+from typing import Annotated, Any, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
 import pydantic
@@ -18,9 +18,7 @@ Catalog = Mapping[str, Callable[[], Any]]
 BUILT_IN: dict[str, type] = {}
 """Every model class of this package by name: all that a saved file may instantiate."""
 
-_CONFIG = pydantic.ConfigDict(
-    extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
-)
+_CONFIG = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
 def _not_bool(value: Any) -> Any:
@@ -43,15 +41,12 @@ Decibels = Annotated[float, Field(ge=-200, le=100), BeforeValidator(_not_bool)]
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def model(cls: type[T]) -> type[T]:
     """Make a frozen dataclass whose bad arguments raise a ValueError that names the field."""
-    made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
+    made: Any = dataclasses.dataclass(frozen=True)(cls)
     initialize = made.__init__
 
     @wraps(initialize)
     def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
-        try:
-            initialize(self, *arguments, **keywords)
-        except pydantic.ValidationError as error:
-            raise ValueError(_explain(made, error)) from None
+        initialize(self, **_validated(made, arguments, keywords))
 
     made.__init__ = __init__
     if cls.__module__.startswith("simulator."):
@@ -59,36 +54,49 @@ def model(cls: type[T]) -> type[T]:
     return made
 
 
+def _validated(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    fields = {field.name: field for field in dataclasses.fields(cls)}
+    positional = [name for name, field in fields.items() if not field.kw_only]
+    if len(arguments) > len(positional) or keywords.keys() & positional[: len(arguments)]:
+        raise ValueError(f"{cls.__name__}: give its fields once each, and by name")
+    given = dict(zip(positional, arguments, strict=False)) | keywords
+    for name in given.keys() - fields.keys():
+        raise ValueError(f"{name}: {cls.__name__} has no such field. {suggest(name, fields)}")
+    for name, field in fields.items():
+        if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+            raise ValueError(f"{name}: {cls.__name__} requires it")
+    return {name: _apply(name, _field_adapter(cls, name), value) for name, value in given.items()}
+
+
 def checked(name: str, value: Any, kind: Any) -> Any:
     """A function's argument, validated like a model's field."""
+    return _apply(name, _adapter(kind), value)
+
+
+@cache
+def _field_adapter(cls: Any, name: str) -> Any:
+    return _adapter(get_type_hints(cls, include_extras=True)[name])
+
+
+@lru_cache(maxsize=256)
+def _adapter(kind: Any) -> Any:
+    # In a tuple, because pydantic takes no config for a bare dataclass.
+    return pydantic.TypeAdapter(tuple[kind], config=_CONFIG)
+
+
+def _apply(name: str, adapter: Any, value: Any) -> Any:
     try:
-        adapter = pydantic.TypeAdapter(kind, config=pydantic.ConfigDict(allow_inf_nan=False))
-        return adapter.validate_python(value)
+        return adapter.validate_python((value,))[0]
     except pydantic.ValidationError as error:
-        raise ValueError(f"{name}: {_cause(error.errors()[0])}") from None
-
-
-def _explain(cls: type, error: pydantic.ValidationError) -> str:
-    names = [field.name for field in dataclasses.fields(cls)]
-    causes: dict[str, str] = {}
-    for problem in error.errors():
-        where = problem["loc"][0] if problem["loc"] else ""
-        name = names[where] if isinstance(where, int) and where < len(names) else str(where)
-        if problem["type"] == "unexpected_keyword_argument":
-            causes[name] = f"{cls.__name__} has no such field. {suggest(name, names)}"
-        elif problem["type"] == "unexpected_positional_argument":
-            causes[cls.__name__] = "give its fields by name"
-        else:
-            causes.setdefault(name, _cause(problem))
-    return "; ".join(f"{name}: {cause}" if name else cause for name, cause in causes.items())
-
-
-def _cause(problem: Any) -> str:
+        # Of a union's complaints, the one from furthest inside the value is the relevant one.
+        problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
     if problem["type"] == "value_error":
-        return str(problem["ctx"]["error"])
-    if problem["type"] == "missing":
-        return "is required"
-    return f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}"
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "dataclass_type":
+        cause = f"must be a {problem['ctx']['class_name']}(...), not {value!r:.60}"
+    else:
+        cause = f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}"
+    raise ValueError(f"{name}: {cause}" if name else cause)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -94,7 +94,7 @@ def _logits(network: Any, features: Any) -> Any:
 def _torch_score(network: Any, features: Real) -> Real:
     import torch
 
-    with torch.inference_mode():
+    with one_thread(), torch.inference_mode():
         return _logits(network, torch.tensor(features, dtype=torch.float32)).double().numpy()
 
 

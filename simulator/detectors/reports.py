@@ -7,6 +7,7 @@ from pydantic import Field
 
 from simulator import cyclic
 from simulator.core.arrays import Array, Int, Real, power
+from simulator.core.devices import one_thread
 from simulator.core.models import Count, model
 from simulator.detectors.observation import Need, Observation
 from simulator.signals import Pilot
@@ -109,7 +110,10 @@ class CyclicSummary(Report):
 
     def __call__(self, observation: Observation) -> Real:
         size = self.fft_size
-        _, profile, density = cyclic.profile_and_density(observation.data, size, observation.device)
+        with one_thread(torch=True):
+            _, profile, density = cyclic.profile_and_density(
+                observation.data, size, observation.device
+            )
         starts = 1 + np.arange(size) * (profile.shape[-1] - 1) // size
         pooled = np.add.reduceat(profile, starts, axis=-1) / np.diff(
             starts, append=profile.shape[-1]

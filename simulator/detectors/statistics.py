@@ -11,49 +11,60 @@ from simulator.manifold import positive
 
 
 def largest_eigenvalue(r: Complex) -> Real:
+    """The largest eigenvalue (MED, Roy's test)."""
     return eigenvalues(r)[..., -1]
 
 
 def max_over_min(r: Complex) -> Real:
+    """The largest eigenvalue over the smallest."""
     values = positive(eigenvalues(r))
     return values[..., -1] / values[..., 0]
 
 
 def max_minus_min(r: Complex) -> Real:
+    """The largest eigenvalue minus the smallest."""
     values = eigenvalues(r)
     return values[..., -1] - values[..., 0]
 
 
 def max_over_mean(r: Complex) -> Real:
+    """The largest eigenvalue over their mean (the GLRT)."""
     return largest_eigenvalue(r) / diagonal(r).mean(axis=-1)
 
 
 def mean_over_min(r: Complex) -> Real:
+    """The mean eigenvalue over the smallest."""
     return diagonal(r).mean(axis=-1) / positive(eigenvalues(r))[..., 0]
 
 
 def arithmetic_over_geometric(r: Complex) -> Real:
+    """The eigenvalues' arithmetic mean over their geometric mean."""
     return diagonal(r).mean(axis=-1) / np.exp(_log_determinant(r) / r.shape[-1])
 
 
 def absolute_sum_over_trace(r: Complex) -> Real:
+    """The sum of all magnitudes over the trace."""
     return np.abs(r).sum(axis=(-2, -1)) / diagonal(r).sum(axis=-1)
 
 
 def negative_hadamard_ratio(r: Complex) -> Real:
+    """The determinant over that of the diagonal, negated."""
     return -np.exp(_log_determinant(r) - np.log(diagonal(r)).sum(axis=-1))
 
 
 def negative_volume(r: Complex) -> Real:
+    """The log-determinant with rows scaled to length 1, negated."""
     return np.log(power(r).sum(axis=-1)).sum(axis=-1) / 2 - _log_determinant(r)
 
 
 def coherence_norm(r: Complex) -> Real:
+    """The squared Frobenius norm of the correlation matrix."""
     inverse = 1 / diagonal(r)
     return np.einsum("...i,...ij,...j->...", inverse, power(r), inverse)
 
 
 def gini_index(r: Complex) -> Real:
+    """The entries' magnitudes over their differences from each other."""
     entries = r.reshape(*r.shape[:-2], -1)
     gaps = (
         np.abs(entries[..., i:] - entries[..., i - 1, None]) for i in range(1, entries.shape[-1])
@@ -62,11 +73,13 @@ def gini_index(r: Complex) -> Real:
 
 
 def pietra_ricci_index(r: Complex) -> Real:
+    """The entries' magnitudes over their differences from their mean."""
     spread = np.abs(r - r.mean(axis=(-2, -1), keepdims=True))
     return np.abs(r).sum(axis=(-2, -1)) / spread.sum(axis=(-2, -1))
 
 
 def distance_from_identity(r: Complex, whitener: Complex | None = None) -> Real:
+    """The geodesic distance from the identity, after whitening if given."""
     logs = np.log(positive(eigenvalues(r, whitener)))
     return np.sqrt(np.einsum("...i,...i->...", logs, logs))
 

@@ -1,7 +1,7 @@
 """Features from covariances across users in frequency bands of many widths.
 
-No feature depends on where in the spectrum a band lies, so what is learned from one signal
-carries over to other centre frequencies.
+Positions are pooled with a fixed prior before anything is learned, so what is learned from one
+signal carries over to other centre frequencies.
 """
 
 from typing import Annotated, Any
@@ -20,6 +20,8 @@ _BINS_PER_CELL = 4
 _IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
 """Gaussian noise exceeds these multiples of its power about once in 25,000 samples."""
 _BURST_REACH = 8
+_CENTER_ODDS = 2.0
+"""That a band of an eighth of the spectrum or more is the one the receiver is tuned to."""
 _SHARPNESS = 3.0
 """About the deflection at which detection succeeds. Pooling with it is the likelihood ratio."""
 
@@ -99,15 +101,21 @@ class Bands(Features):
         relative = running * own_level
         columns = _whole_band(whole, whole * own_level[:, 0])
         for width in _widths(cells):
-            step = max(1, width // 4)
+            step, centered = max(1, width // 4), cells - width // 2
+            first = centered % step
+            prior = np.ones(len(range(first, cells, step)))
+            if 8 * width >= cells:
+                prior[centered // step] = _CENTER_ODDS * len(prior)
             for sums in (relative, running) if 12 * width >= cells else (relative,):
-                bands = sums[:, width : cells + width : step] - sums[:, :cells:step]
+                bands = sums[:, first + width : cells + width : step] - sums[:, first:cells:step]
                 deviation = spread * np.sqrt(width)
                 powers = np.einsum("tbuu->tb", bands.real)
-                columns.append(_pooled((powers - users * width) / (deviation * np.sqrt(users))))
+                columns.append(
+                    _pooled((powers - users * width) / (deviation * np.sqrt(users)), prior)
+                )
                 if users > 1:
                     columns.append(
-                        _pooled((statistics.largest_eigenvalue(bands) - width) / deviation)
+                        _pooled((statistics.largest_eigenvalue(bands) - width) / deviation, prior)
                     )
         return np.column_stack(columns)
 
@@ -123,11 +131,11 @@ def _widths(cells: int) -> list[int]:
     return sorted(width for width in doubling + between if 2 * width <= cells)
 
 
-def _pooled(deflections: Real) -> Real:
+def _pooled(deflections: Real, prior: Real) -> Real:
     """A soft maximum over the bands' positions."""
     top = deflections.max(axis=1)
     weights = np.exp(np.maximum(_SHARPNESS * (deflections - top[:, None]), -50))
-    return top + np.log(weights.mean(axis=1)) / _SHARPNESS
+    return top + np.log(weights @ prior / prior.sum()) / _SHARPNESS
 
 
 def _whole_band(whole: Complex, coherence: Complex) -> list[Real]:

@@ -1,8 +1,7 @@
 """What to do with a result: read figures off it, save it and open it again."""
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from simulator.core.models import Rate, checked
 if TYPE_CHECKING:
     import xarray
 
-_SUFFIXES = (".nc", ".csv")
+SUFFIXES = (".nc", ".csv")
 
 
 def snr_for_pd(result: "xarray.Dataset", pd: float = 0.9, of: str = "pd") -> "xarray.DataArray":
@@ -70,14 +69,14 @@ def confusion(result: "xarray.Dataset") -> "xarray.Dataset":
     return xarray.Dataset(measures | ({"auc": result["auc"]} if "auc" in result else {}))
 
 
-def check_suffix(path: FilePath) -> str:
+def _suffix(path: FilePath) -> str:
     suffix = Path(path).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise ValueError(f"{path}: a result saves as {' or '.join(_SUFFIXES)}")
+    if suffix not in SUFFIXES:
+        raise ValueError(f"{path}: a result saves as {' or '.join(SUFFIXES)}")
     return suffix
 
 
-def table(result: "xarray.Dataset") -> "object":
+def table(result: "xarray.Dataset") -> Any:
     """A pandas table with a row for each point, without curves and other inner dimensions."""
     inner = [
         name
@@ -92,7 +91,7 @@ def table(result: "xarray.Dataset") -> "object":
 
 def save(result: "xarray.Dataset", path: FilePath) -> None:
     """Save a sweep or a trace: whole as netCDF (.nc), or its table as CSV."""
-    if check_suffix(path) == ".csv":
+    if _suffix(path) == ".csv":
         return write_csv(table(result), path)
     with atomic(path) as partial:
         result.to_netcdf(partial, engine="h5netcdf")
@@ -108,9 +107,3 @@ def load(path: FilePath) -> "xarray.Dataset":
     if result.attrs.get("format_version", 0) > provenance.VERSION:
         raise ValueError(f"{path}: its format needs a newer coopsense")
     return result
-
-
-def scenario_fields(result: "xarray.Dataset") -> dict[str, object]:
-    """The fields of the scenario that a result was made from, as text and numbers."""
-    described = json.loads(result.attrs.get("scenario", "{}"))
-    return described if isinstance(described, dict) else {}

@@ -1,0 +1,366 @@
+"""The commands. Their docstrings are their help."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from cyclopts import App, Parameter
+
+import simulator as sim
+from simulator import leaderboards
+from simulator.cli import inputs
+from simulator.cli.outputs import PICTURES, check_outputs, print_json, print_table, save_picture
+from simulator.core.models import suggest
+from simulator.sweeps import results
+
+T = TypeVar("T")
+Many = Annotated[list[T] | None, Parameter(consume_multiple=True)]
+
+app = App(
+    name="coopsense",
+    help="Simulate cooperative spectrum sensing. Try `coopsense run`.",
+    version=sim.__version__,
+    default_parameter=Parameter(negative=()),
+    help_format="markdown",
+    result_action="return_none",
+)
+
+
+@app.command(sort_key=1)
+def run(
+    file: Path | None = None,
+    /,
+    *,
+    users: int | None = None,
+    snr_db: Many[float] = None,
+    samples: int | None = None,
+    sample_rate_hz: float | None = None,
+    frame_s: float | None = None,
+    signal: str | None = None,
+    channel: str | None = None,
+    noise: str | None = None,
+    uncertainty_db: float | None = None,
+    detector: str | None = None,
+    pfa: float | None = None,
+    real_samples: bool | None = None,
+    duration_s: float = 60,
+    seed: int = 0,
+    device: str = "cpu",
+    plot: Path | None = None,
+    out: Path | None = None,
+    save_model: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Simulate a network over time, print its metrics and plot its timeline.
+
+    Example: `coopsense run --users 5 --snr-db -15 --detector energy --plot run.png`
+
+    Args:
+        file: A Python file that defines `scenario`. Flags override it.
+        users: Secondary users.
+        snr_db: SNR in dB: one value, or one for each user.
+        samples: Samples for each user and decision.
+        sample_rate_hz: Samples per second. Recordings are resampled to it.
+        frame_s: Seconds from one sensing to the next.
+        signal: A name from `coopsense list`, or a recording.
+        channel: A name from `coopsense list`.
+        noise: A name from `coopsense list`, or an idle recording.
+        uncertainty_db: Gaussian noise whose power is known within ± this many dB.
+        detector: A name from `coopsense list`, or a saved model (.npz).
+        pfa: The false-alarm probability to hold.
+        real_samples: Real samples, not complex ones.
+        duration_s: Simulated seconds.
+        seed: Fixes every number.
+        device: Where torch runs, such as cuda.
+        plot: The timeline (.png, .pdf, .svg) or a movie (.gif). Default: run.png, unless --json.
+        out: Save the trace (.nc or .csv).
+        save_model: Save the trained model (.npz).
+        json: Print the metrics as JSON, and nothing else.
+    """
+    plot = plot or (None if json else Path("run.png"))
+    check_outputs((plot, (*PICTURES, ".gif")), (out, results.SUFFIXES), (save_model, [".npz"]))
+    fields = inputs.given(
+        users=users, snr_db=snr_db[0] if snr_db and len(snr_db) == 1 else snr_db, samples=samples,
+        sample_rate_hz=sample_rate_hz, frame_s=frame_s, signal=signal, channel=channel, noise=noise,
+        uncertainty_db=uncertainty_db, detector=detector, pfa=pfa, real_samples=real_samples,
+    )  # fmt: skip
+    with redirect_stdout(sys.stderr):  # the user's file may print
+        result = sim.simulate(
+            inputs.base_scenario(file).replace(**fields), duration_s, seed, device=device
+        )
+    if json:
+        print_json(result.metrics.as_dict())
+    else:
+        print(
+            f"{result.model.label} on {result.scenario!r} for {result.duration_s:g} s, seed {seed}"
+        )
+        print_table(("metric", "value", "95 % interval", "perfect sensing"), result.metrics.rows())
+    if out:
+        sim.save(result.trace, out)
+    if save_model:
+        result.model.save(save_model)
+    if plot and plot.suffix.lower() == ".gif":
+        sim.plot.animate(result, plot)
+    elif plot:
+        save_picture(plot, lambda plots: plots.timeline(result))
+    _report(json, plot, out, save_model)
+
+
+@app.command(sort_key=2)
+def sweep(
+    file: Path | None = None,
+    /,
+    *,
+    users: Many[int] = None,
+    snr_db: Many[float] = None,
+    samples: Many[int] = None,
+    sample_rate_hz: Many[float] = None,
+    frame_s: Many[float] = None,
+    signal: Many[str] = None,
+    channel: Many[str] = None,
+    noise: Many[str] = None,
+    uncertainty_db: Many[float] = None,
+    detector: Many[str] = None,
+    pfa: Many[float] = None,
+    real_samples: bool | None = None,
+    trials: int | None = None,
+    duration_s: float | None = None,
+    precision: float | None = None,
+    repeats: int = 1,
+    drops: int = 1,
+    seed: int = 0,
+    jobs: int = 1,
+    store: Path | None = None,
+    device: str = "cpu",
+    plot: Path | None = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Measure every combination of the values given.
+
+    Example: `coopsense sweep --users 2 3 5 --snr-db -20 -15 -10 --detector ig-dnn energy`
+
+    Args:
+        file: A Python file that defines `scenario`. Flags override it.
+        users: Counts of secondary users.
+        snr_db: SNRs in dB.
+        samples: Samples for each user and decision.
+        sample_rate_hz: Samples per second.
+        frame_s: Seconds from one sensing to the next.
+        signal: Names from `coopsense list`, or recordings.
+        channel: Names from `coopsense list`.
+        noise: Names from `coopsense list`, or idle recordings.
+        uncertainty_db: Gaussian noise whose power is known within ± this many dB.
+        detector: Names from `coopsense list`, or saved models (.npz).
+        pfa: False-alarm probabilities to hold.
+        real_samples: Real samples, not complex ones.
+        trials: Busy trials at each point, and as many idle ones. Default: 10,000.
+        duration_s: Run the event simulation at each point for so many seconds, instead.
+        precision: Stop each rate once its sampling error is within ± this.
+        repeats: Train, calibrate and measure so many times over.
+        drops: Draw places and shadowing so many times.
+        seed: Fixes every number.
+        jobs: Processes to use, or -1 for all cores.
+        store: A folder for finished work, from which the same command resumes.
+        device: Where torch runs, such as cuda.
+        plot: Plot the result (.png, .pdf, .svg).
+        out: Save the result (.nc or .csv).
+        json: Print a JSON list with the metrics of each point, and nothing else.
+    """
+    check_outputs((plot, PICTURES), (out, results.SUFFIXES))
+    axes = inputs.given(
+        users=users, snr_db=snr_db, samples=samples, sample_rate_hz=sample_rate_hz, frame_s=frame_s,
+        signal=signal, channel=channel, noise=noise, uncertainty_db=uncertainty_db,
+        detector=detector, pfa=pfa, real_samples=real_samples,
+    )  # fmt: skip
+    with redirect_stdout(sys.stderr):
+        result = sim.sweep(
+            inputs.base_scenario(file), trials=trials, duration_s=duration_s, precision=precision,
+            repeats=repeats, drops=drops, seed=seed, jobs=jobs, store=store, device=device, **axes,
+        )  # fmt: skip
+    table, main = results.table(result), "hole_utilization" if duration_s else "pd"
+    dimensions = list(map(str, result["pd"].dims))
+    if json:
+        print_json(table.to_dict("records"))
+    else:
+        shown = [
+            "pd",
+            "pd_low",
+            "pd_high",
+            "pfa",
+            *([main, "interference", "throughput"] if duration_s else ["auc"]),
+        ]
+        columns = dimensions + shown + ["outage"] * (drops > 1)
+        print_table(columns, table[columns].itertuples(index=False))
+    if out:
+        sim.save(result, out)
+    if plot:
+        x = max(
+            dimensions,
+            key=lambda name: (result.sizes[name] > 1, name == "snr_db", result.sizes[name]),
+            default=None,
+        )
+        whole = result if x else result.expand_dims("point")
+        save_picture(
+            plot,
+            lambda p: p.curves(whole, main, x or "point") if x or duration_s else p.roc(result),
+        )
+    _report(json, plot, out)
+
+
+@app.command(sort_key=3)
+def scan(
+    files: list[Path],
+    /,
+    *,
+    samples: int | None = None,
+    pfa: float = 0.01,
+    detector: str = "energy",
+    noise: str | None = None,
+    format: str | None = None,
+    sample_rate_hz: float | None = None,
+    center_hz: float | None = None,
+    seed: int = 0,
+    plot: Path | None = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Find the busy and idle stretches of a recording.
+
+    Example: `coopsense scan capture.cu8 --noise 0:50000 --out holes.csv`
+
+    Args:
+        files: A capture, or several that are cooperating users.
+        samples: Samples for each decision. Default: a saved model's own, else 1024.
+        pfa: The false-alarm probability to hold.
+        detector: A name from `coopsense list`, or a saved model (.npz).
+        noise: What is known to be quiet: START:STOP in samples, or another file.
+        format: For a file whose extension does not tell: cu8, cs8, cs16, cf32 or a SigMF datatype.
+        sample_rate_hz: Samples per second, if the file does not tell.
+        center_hz: The centre frequency in Hz, if the file does not tell.
+        seed: Fixes the training of a learned detector.
+        plot: The spectrogram (.png, .pdf, .svg). Default: scan.png, unless --json.
+        out: Save the findings (.csv or .sigmf-meta).
+        json: Print the metrics and the idle stretches as JSON, and nothing else.
+    """
+    plot = plot or (None if json else Path("scan.png"))
+    check_outputs((plot, PICTURES), (out, (".csv", ".sigmf-meta")))
+    recording = sim.recordings.read(
+        files, format=format, sample_rate_hz=sample_rate_hz, center_hz=center_hz
+    )
+    quiet = None
+    if noise:
+        stretch = inputs.stretch(noise)
+        quiet = (
+            recording[stretch]
+            if stretch
+            else sim.recordings.read(noise, format=format, sample_rate_hz=sample_rate_hz)
+        )
+    found = sim.scan(recording, samples, pfa, detector, quiet, seed)
+    if json:
+        print_json(found.metrics | {"idle_stretches": [hole._asdict() for hole in found.holes]})
+    else:
+        print(f"{found.model.label} on {recording!r}")
+        print_table(("metric", "value"), found.metrics.items())
+        longest = sorted(found.holes, key=lambda hole: hole.start - hole.stop)[:10]
+        print(f"The longest {len(longest)} of {len(found.holes):,} idle stretches:")
+        print_table(sim.scanning.Hole._fields, sorted(longest))
+        if not found.confirmed:
+            print(
+                "A signal that never stops is part of the floor. Name a quiet stretch with --noise to confirm holes."
+            )
+    if out:
+        found.save(out)
+    if plot:
+        save_picture(plot, lambda plots: plots.spectrogram(found))
+    _report(json, plot, out)
+
+
+@app.command(sort_key=4)
+def leaderboard(
+    file: Path | None = None,
+    /,
+    *,
+    detector: Many[str] = None,
+    condition: Many[str] = None,
+    trials: int = 2000,
+    seed: int = 0,
+    jobs: int = -1,
+    store: Path | None = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Print the SNR in dB that each detector needs for Pd 0.9 at Pfa 0.1, as Markdown tables.
+
+    Example: `coopsense leaderboard mine.py --detector energy lmpit --condition white OFDM`
+
+    Args:
+        file: A Python file that defines your own `detector`, to add it.
+        detector: Only these built-in detectors. All of them take about half an hour on two cores.
+        condition: Only these conditions, by their names in `coopsense list`.
+        trials: Trials at each SNR near the answer.
+        seed: Fixes every number but the times.
+        jobs: Processes to use, or -1 for all cores.
+        store: A folder for finished work, from which the same command resumes.
+        out: Save the result (.nc or .csv).
+        json: Print a JSON list with each detector in each condition, and nothing else.
+    """
+    check_outputs((out, results.SUFFIXES))
+    known = leaderboards.CONDITIONS
+    for name in set(condition or ()) - set(known):
+        raise ValueError(f"condition: there is none named {name!r}. {suggest(name, known)}")
+    with redirect_stdout(sys.stderr):
+        board = sim.leaderboard(
+            inputs.defined_in(file, "detector") if file else (), rivals=detector, trials=trials,
+            conditions={name: known[name] for name in condition or known}, seed=seed, jobs=jobs, store=store,
+        )  # fmt: skip
+    if out:
+        sim.save(board, out)
+    if json:
+        print_json(results.table(board).to_dict("records"))
+    else:
+        print(leaderboards.markdown(board))
+
+
+@app.command(name="list", sort_key=5)
+def list_models() -> None:
+    """List the names of the built-in models."""
+    kinds: dict[str, Any] = {
+        "signal": sim.signals,
+        "channel": sim.channels,
+        "noise": sim.noise,
+        "detector": sim.detectors,
+    }
+    for kind, module in kinds.items():
+        print_table(
+            (f"--{kind}", ""),
+            ((name, _summary(name, make)) for name, make in module.CATALOG.items()),
+        )
+    print_table(
+        ("--condition", ""),
+        (
+            (name, repr(s).replace("detector=energy", "..."))
+            for name, s in leaderboards.CONDITIONS.items()
+        ),
+    )
+
+
+def _summary(name: str, make: Any) -> str:
+    if name in sim.detectors.statistics.STATISTICS:
+        make = sim.detectors.statistics.STATISTICS[name].function
+    documented = getattr(make, "func", make)
+    return (documented.__doc__ or type(make()).__doc__ or "").partition("\n")[0]
+
+
+def _report(quietly: bool, *paths: Path | None) -> None:
+    if not quietly and any(paths):
+        print("Wrote", " and ".join(str(path) for path in paths if path))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments)
+    except (ValueError, OSError) as error:
+        print(f"coopsense: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,60 @@
+"""From files and flags to scenarios."""
+
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from simulator import noise
+from simulator.scenario import Scenario
+
+
+def defined_in(file: Path, name: str) -> Any:
+    """Run the user's Python file, as `python FILE` would, and take one of its variables."""
+    if not file.is_file():
+        raise ValueError(f"{file}: there is no such file")
+    if file.suffix.lower() != ".py":
+        raise ValueError(f"{file}: must be a Python file that defines `{name}`")
+    sys.path.insert(0, str(file.absolute().parent))
+    try:
+        variables = runpy.run_path(str(file), run_name="coopsense_file")
+    except Exception as error:
+        lines = [
+            at.lineno
+            for at in traceback.extract_tb(error.__traceback__)
+            if at.filename == str(file)
+        ]
+        cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+        raise ValueError(f"{file}{f', line {lines[-1]}' if lines else ''}: {cause}") from None
+    if name not in variables:
+        raise ValueError(f"{file}: it does not define `{name}`")
+    return variables[name]
+
+
+def base_scenario(file: Path | None) -> Scenario:
+    scenario = Scenario() if file is None else defined_in(file, "scenario")
+    if not isinstance(scenario, Scenario):
+        raise ValueError(f"{file}: `scenario` must be a Scenario, not {type(scenario).__name__}")
+    return scenario
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that were set, as fields of a scenario."""
+    fields = {name: value for name, value in flags.items() if value is not None}
+    if (uncertainty := fields.pop("uncertainty_db", None)) is not None:
+        if "noise" in fields:
+            raise ValueError("--uncertainty-db makes the noise Gaussian, so leave out --noise")
+        many = isinstance(uncertainty, list)
+        fields["noise"] = (
+            [noise.Gaussian(u) for u in uncertainty] if many else noise.Gaussian(uncertainty)
+        )
+    return fields
+
+
+def stretch(text: str) -> slice | None:
+    """START:STOP in samples, or None if `text` is something else."""
+    ends = [end.replace(",", "").replace("_", "") for end in text.split(":")]
+    if len(ends) != 2 or not all(end.isdecimal() or not end for end in ends):
+        return None
+    return slice(*(int(end) if end else None for end in ends))

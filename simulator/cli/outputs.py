@@ -1,0 +1,59 @@
+"""Tables, JSON and picture files."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from simulator.core.display import shown
+from simulator.core.files import atomic
+
+PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+
+
+def check_outputs(*outputs: tuple[Path | None, Sequence[str]]) -> None:
+    """Refuse a file that could not be written now, not after the work."""
+    for path, suffixes in outputs:
+        if path and path.suffix.lower() not in suffixes:
+            raise ValueError(f"{path}: the name must end in {' or '.join(suffixes)}")
+        if path and (path.is_dir() or any(parent.is_file() for parent in path.parents)):
+            raise ValueError(f"{path}: a file cannot be written there")
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(shown(cell)) for cell in row))
+    # Wide enough for every digit, whatever the terminal is.
+    Console(width=10_000).print(table)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_without_nan(value), indent=2))
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN, so it becomes null."""
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def save_picture(path: Path, draw: Callable[[Any], Any]) -> None:
+    """`draw` gets the plot module and returns an axes or a figure."""
+    import matplotlib
+
+    matplotlib.use("agg")
+    from simulator import plot
+
+    figure = draw(plot).figure
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=130)

@@ -1,0 +1,25 @@
+"""Plots. Those with one panel take and return an `ax`; the others return their figure."""
+
+from simulator.plot.animation import animate
+from simulator.plot.curves import confusion_matrix, curves, heatmap, pd_vs_snr, pd_vs_users, roc
+from simulator.plot.features import cyclic_spectrum, manifold, training_curve
+from simulator.plot.places import channel_use, network_map
+from simulator.plot.spectrograms import spectrogram
+from simulator.plot.timelines import timeline
+
+__all__ = [
+    "animate",
+    "channel_use",
+    "confusion_matrix",
+    "curves",
+    "cyclic_spectrum",
+    "heatmap",
+    "manifold",
+    "network_map",
+    "pd_vs_snr",
+    "pd_vs_users",
+    "roc",
+    "spectrogram",
+    "timeline",
+    "training_curve",
+]

@@ -1,0 +1,72 @@
+"""One look for every plot: colours that survive colour blindness, with shapes for grey print."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from simulator.core.arrays import Real
+
+# Okabe and Ito's palette.
+BLUE, RED, GREEN, ORANGE, PINK, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
+DARK, GREY = "#222222", "#BBBBBB"
+COLOUR_MAP = "cividis"
+_COLOURS = (BLUE, RED, GREEN, DARK, PINK, ORANGE, SKY)
+_MARKERS = "os^Dv<>PX*h"
+_DASHES = ("-", "--", "-.", ":")
+
+_TITLES = {
+    "snr_db": "SNR (dB)",
+    "users": "Users",
+    "samples": "Samples for each user",
+    "pd": "Detection probability",
+    "pfa": "False-alarm probability",
+    "auc": "Area under the ROC",
+    "hole_utilization": "Hole utilization (share of idle time)",
+    "interference": "Interference (share of busy time)",
+    "throughput": "Throughput (share of time)",
+    "outage": "Share of drops below the target Pd",
+}
+_UNITS = {"_s": "s", "_hz": "Hz", "_db": "dB"}
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    return ax or plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def line(index: int) -> dict[str, Any]:
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "linestyle": _DASHES[index % len(_DASHES)],
+        "markersize": 4,
+    }
+
+
+def title(name: str) -> str:
+    """An axis title, with units."""
+    stem, _, suffix = name.rpartition("_")
+    words = f"{stem} ({_UNITS[f'_{suffix}']})" if f"_{suffix}" in _UNITS else name
+    return _TITLES.get(name) or words[0].upper() + words[1:].replace("_", " ")
+
+
+def literal(text: object) -> str:
+    """Text that Matplotlib neither typesets as mathematics nor hides from a legend."""
+    return str(text).replace("$", r"\$").lstrip("_")
+
+
+def legend_beside(ax: Axes) -> None:
+    ax.legend(loc="center left", bbox_to_anchor=(1.005, 0.5), fontsize="small", frameon=False)
+
+
+def binned(values: Real, starts: np.ndarray) -> Real:
+    """Sums over the bins that begin at `starts`."""
+    return np.add.reduceat(values, starts, dtype=float)

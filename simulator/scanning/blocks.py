@@ -1,0 +1,134 @@
+"""A recording in blocks: their levels, which are quiet, and observations free of the gain."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simulator.core.arrays import Bool, Complex, Real, mean_power
+from simulator.core.progress import progress
+from simulator.detectors.observation import Observation
+from simulator.recordings import Recording
+
+LEAST_QUIET = 16
+MAX_BLOCKS = 20_000_000
+_RING_SAMPLES = 32_768
+_RING_RATIO = 100
+_RING_FILTER = 25
+_SMOOTHING = 9
+_DEVIATIONS = 5
+_MOST_LEVELS = 200_000
+
+
+class Blocks:
+    def __init__(self, recording: Recording, samples: int) -> None:
+        self.recording, self.samples, self.count = recording, samples, len(recording) // samples
+        if not 0 < self.count <= MAX_BLOCKS:
+            raise ValueError(
+                f"samples: {recording.name} has {self.count:,} blocks of {samples:,} samples; "
+                f"a scan takes 1 to {MAX_BLOCKS:,}"
+            )
+        self.real = not np.iscomplexobj(recording[:1].iq)
+        self.powers = np.empty((self.count, recording.channels), np.float32)
+        for rows, iq in self._pieces("Measuring"):
+            self.powers[rows] = mean_power(iq)
+        if not np.isfinite(self.powers).all():
+            raise ValueError(
+                f"{recording.name}: its values are too large to be samples; check the format"
+            )
+        self.live: Bool = (self.powers > 0).all(axis=1)
+        """False where a receiver dropped out and wrote zeros."""
+
+    def _pieces(self, title: str) -> Iterator[tuple[slice, Complex]]:
+        step = self.recording.blocks_at_once(self.samples)
+        starts = range(0, self.count, step)
+        pieces = progress(self.recording.blocks(self.samples), len(starts), title)
+        return ((slice(start, start + step), iq) for iq, start in zip(pieces, starts, strict=True))
+
+    def noise_power(self, quiet: Bool) -> Real:
+        return self.powers[quiet].mean(axis=0, dtype=float)
+
+    def observations(
+        self, noise_power: Real, chosen: Bool, ring_limit: Real | None = None
+    ) -> Iterator[Observation]:
+        """The chosen blocks in order, scaled so that the noise has power 1.
+
+        A receiver can ring near DC after a strong burst. There, and only there, the power near
+        DC is cut back to `ring_limit`.
+        """
+        gain = (noise_power**-0.5).astype(np.float32)[:, None]
+        last = self.count - 1 - chosen[::-1].argmax()
+        tails = np.zeros(self.count, bool) if ring_limit is None else self._tails(noise_power)
+        for rows, iq in self._pieces("Scanning"):
+            if ring_limit is not None and (rings := tails[rows]).any():
+                slow = _near_dc(iq[rings])
+                kept = np.sqrt(ring_limit / np.maximum(mean_power(slow), ring_limit))
+                iq[rings] -= slow * (1 - kept[..., None])
+            if chosen[rows].any():
+                yield Observation.of((iq if chosen[rows].all() else iq[chosen[rows]]) * gain)
+            if rows.stop > last:
+                return
+
+    def _tails(self, noise_power: Real) -> Bool:
+        """Blocks far below a recent burst, with no return to the floor in between."""
+        from scipy.ndimage import maximum_filter1d
+
+        level = (self.powers / noise_power.astype(np.float32)).mean(axis=1)
+        reach = 2 * (_RING_SAMPLES // (2 * self.samples)) + 1
+        recent = maximum_filter1d(level, reach, origin=reach // 2, mode="nearest")
+        tails = recent > _RING_RATIO * level
+        index = np.arange(self.count, dtype=np.int32)
+        last_floor, last_other = (np.maximum.accumulate(index * x) for x in (level <= 1, ~tails))
+        return tails & (last_floor < last_other)
+
+    def near_dc_power(self, quiet: Bool) -> Real:
+        """What each channel has near DC, from a few quiet blocks."""
+        starts = np.flatnonzero(quiet)[:: 1 + quiet.sum() // 64] * self.samples
+        slow = (_near_dc(self.recording[start : start + self.samples].iq) for start in starts)
+        return np.mean([mean_power(block) for block in slow], axis=0) + 1e-60
+
+    def quiet(self) -> Bool:
+        """The blocks at the recording's lowest steady level, away from anything above it.
+
+        Single blocks show short bursts, and running means show long weak signals.
+        """
+        from scipy.ndimage import binary_dilation, uniform_filter1d
+
+        if self.live.sum() < LEAST_QUIET:
+            return np.zeros(self.count, bool)
+        powers = self.powers[self.live]
+        level = np.log((powers / np.quantile(powers, 0.1, axis=0).astype(np.float32)).mean(axis=1))
+        ideal_spread = np.sqrt((2 if self.real else 1) / (self.samples * self.recording.channels))
+        floor, ceiling = _lowest_mode(level, ideal_spread)
+        loud = level > ceiling
+        smooth = uniform_filter1d(np.where(loud, np.float32(floor), level), _SMOOTHING)
+        raised = smooth > _lowest_mode(smooth[~loud], ideal_spread / np.sqrt(_SMOOTHING))[1]
+        quiet = np.zeros(self.count, bool)
+        # A block beside a burst holds part of it. A lone loud block may be all of it.
+        lone = loud & ~np.roll(loud, 1) & ~np.roll(loud, -1)
+        quiet[self.live] = ~(binary_dilation(loud & ~lone | raised) | lone)
+        if quiet.sum() < LEAST_QUIET:  # the gaps are short, so take them whole
+            quiet[self.live] = ~loud
+        return quiet
+
+
+def _lowest_mode(levels: Real, least_spread: float) -> tuple[float, float]:
+    """The middle and the upper end of the lowest cluster, grown from the bottom.
+
+    Its spread is read from its lower side, which a signal cannot reach.
+    """
+    ordered = np.sort(levels[:: 1 + len(levels) // _MOST_LEVELS])
+    count = min(len(ordered), max(LEAST_QUIET, len(ordered) // 20))
+    for _ in range(100):
+        low, middle = ordered[int(0.16 * count)], ordered[count // 2]
+        ceiling = middle + _DEVIATIONS * max(middle - low, least_spread)
+        before, count = count, int(np.searchsorted(ordered, ceiling))
+        if count == before:
+            break
+    return float(middle), float(ceiling)
+
+
+def _near_dc(iq: Complex) -> Complex:
+    """What lies within about 1 % of the sample rate from DC."""
+    from scipy.ndimage import uniform_filter1d
+
+    return uniform_filter1d(uniform_filter1d(iq, _RING_FILTER), _RING_FILTER)
