@@ -86,7 +86,7 @@ class _Plan:
         if self.size % 4:
             raise ValueError(f"fft_size: must be a multiple of 4, not {fft_size}")
         if not isinstance(iq, torch.Tensor):
-            iq = torch.from_numpy(np.require(iq, np.complex64, "CW"))
+            iq = torch.from_numpy(np.require(iq, np.complex64, ["C", "W"]))
         if not iq.ndim or iq.shape[-1] < self.size or not iq.numel():
             raise ValueError(f"iq: needs at least fft_size={fft_size} samples on its last axis")
         *self.batch_shape, samples = iq.shape

@@ -41,9 +41,9 @@ class Frames:
     verdicts: Bool
     """(frames, 3): at the strict end of the threshold's interval, at it, and at the lenient end."""
     reports: Int
-    up: Array | None
-    """Which users were working, packed eight to a byte. None if they never fail."""
     lost: int
+    up: Array | None = None
+    """Which users were working, packed eight to a byte. None if they never fail."""
     deflection: Real | None = None
 
     @property
@@ -75,10 +75,9 @@ class Engine:
         purpose: Purpose = "evaluate",
         drop: int = 0,
         device: str = CPU,
-        show_progress: bool = True,
     ) -> None:
         self.scenario, self.model, self.frames, self.streams = scenario, model, frames, streams
-        self.keeps_deflections, self.show_progress = purpose == "fit", show_progress
+        self.keeps_deflections = purpose == "fit"
         self.env, self.frame_ticks = simpy.Environment(), ticks(scenario.frame_s)
         self.timetables = timetables(scenario, streams, frames * self.frame_ticks)
         need = model.base.features.report.needs
@@ -110,7 +109,7 @@ class Engine:
             scores, final = np.array(self.remembered), self.model.final_calibration
             columns["score"], columns["verdicts"] = scores, scores[:, None] > final.thresholds
             columns["threshold"] = np.where(np.isnan(scores), np.nan, final.threshold)
-        return Frames(self.timetables, **{"up": None, **columns}, lost=self.lost)
+        return Frames(self.timetables, lost=self.lost, **columns)
 
     def _primary(self, channel: int) -> Process:
         for switch in self.timetables[channel].switches.tolist():
@@ -118,13 +117,11 @@ class Engine:
             self.on_air[channel] = not self.on_air[channel]
 
     def _users(self) -> Process:
-        """They sense in step, so one process stands for all. It wakes at each window's last tick."""
+        """They sense in step, so one process stands for all. It wakes as each window ends."""
         timeout, on_air, send = self.env.timeout, self.on_air, self.inbox.append
         wait, block = max(ticks(self.scenario.sensing_s) - 1, 0), self.samplers[0].chunk
         starts = range(0, self.frames, block)
-        for chunk, first in enumerate(
-            progress(starts, len(starts), "Simulating", self.show_progress)
-        ):
+        for chunk, first in enumerate(progress(starts, len(starts), "Simulating")):
             size = min(block, self.frames - first)
             clues, columns = self._draw_ahead(chunk, first, size)
             sensed, busy, channels = [], [], len(clues)

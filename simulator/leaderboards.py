@@ -1,5 +1,6 @@
-"""Where every detector stands: the SNR that it needs for Pd 0.9 at Pfa 0.1, condition by condition."""
+"""Where every detector stands: the SNR that it needs for Pd 0.9 at Pfa 0.1."""
 
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,8 +10,8 @@ import numpy as np
 
 from simulator import channels, detectors, noise, provenance, signals
 from simulator.core.display import markdown_table
-from simulator.core.identity import Fingerprints
 from simulator.core.files import FilePath
+from simulator.core.identity import Fingerprints
 from simulator.core.models import Count, checked
 from simulator.core.progress import progress
 from simulator.core.randomness import Streams
@@ -83,12 +84,13 @@ def leaderboard(
     if len(set(names)) < len(names):
         raise ValueError("extra: two detectors share a name; give yours name=...")
     conditions, trials = conditions or CONDITIONS, checked("trials", trials, Count)
-    tasks = [
-        partial(_measure, scenario, detector, trials, seed, store)
-        for scenario in conditions.values()
-        for detector in (*entrants, _informed(scenario))
-    ]
-    cells = list(progress(run_all(tasks, check_jobs(jobs)), len(tasks), "Leaderboard"))
+    with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same SNRs
+        tasks = [
+            partial(_measure, scenario, detector, trials, seed, store or scratch)
+            for scenario in conditions.values()
+            for detector in (*entrants, _informed(scenario))
+        ]
+        cells = list(progress(run_all(tasks, check_jobs(jobs)), len(tasks), "Leaderboard"))
     measured = np.reshape(cells, (len(conditions), len(names), -1)).T
     bounds = np.full((len(measured), 1, len(conditions)), np.nan)
     bounds[:3] = [_bound_db(scenario) for scenario in conditions.values()]
@@ -186,7 +188,7 @@ def _decision_s(scenario: Scenario, model: Model) -> float:
 
 def markdown(board: "xarray.Dataset") -> str:
     """Two tables, best first: the SNR needed, and what each detector knows, sends and takes."""
-    table = board["snr_db"].to_pandas()
+    table: Any = board["snr_db"].to_pandas()
     order = table.fillna(_SEARCH_DB[1]).median(axis=1).drop([INFORMED, BOUND]).sort_values().index
     names, best = [*order, INFORMED, BOUND], table.loc[order].min()
 

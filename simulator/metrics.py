@@ -153,10 +153,11 @@ def _detection(scenario: Scenario, frames: Frames) -> dict[str, Any]:
     return found
 
 
-def _access(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, float]:
+def _access(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, Any]:
     """Batch means give the sampling error, and the threshold's own interval adds to it."""
     strict, sends, lenient = (frames.decided & ~verdict for verdict in frames.verdicts.T)
-    whole_frames, found = np.full(len(sends), ticks(scenario.frame_s)), {}
+    whole_frames = np.full(len(sends), ticks(scenario.frame_s))
+    found: dict[str, float] = {}
     for name, part, whole in (
         ("hole_utilization", time.clear, time.idle),
         ("interference", time.collided, time.busy),
@@ -191,7 +192,7 @@ def _periods(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, Any
         frame, in_time = first_within(returns, here & decision)
         noticed.append(in_time)
         delays.append((time.start[frame] - returns[:, 0])[in_time])
-    holes, seen, delay = map(np.concatenate, (found, noticed, delays))
+    holes, seen, delay = np.concatenate(found), np.concatenate(noticed), np.concatenate(delays)
     return {
         "holes_found": int(holes.sum()),
         "holes_missed": int((~holes).sum()),

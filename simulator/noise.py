@@ -106,7 +106,9 @@ class Recorded(Replayed):
                 f"{self.path.name} has no noise beyond its own band: "
                 f"set sample_rate_hz to {self.path.sample_rate_hz:g} or less"
             )
-        Replayed.require(self, samples)
+        super().require(samples)
+        if not (self.real or np.iscomplexobj(self.stretch.values)):
+            raise ValueError(f"{self.path.name} holds real samples, so set real_samples=True")
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
         gaps = np.sort(rng.integers(self.available - users * samples + 1, size=(trials, users)))

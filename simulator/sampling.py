@@ -52,7 +52,9 @@ def has_shortcut(scenario: Scenario, need: Need, busy: bool) -> bool:
 
 def drop_of(scenario: Scenario, seed: int, drop: int = 0) -> Drop | None:
     """The places in which a run or a sweep is evaluated."""
-    return scenario.places and scenario.places.drop(Streams(seed).rng("drop", drop), scenario.users)
+    if scenario.places is None:
+        return None
+    return scenario.places.drop(Streams(seed).rng("drop", drop), scenario.users)
 
 
 def independent_decisions(scenario: Scenario, busy: bool) -> float:
@@ -102,7 +104,7 @@ class Sampler:
         values = users * (self.scenario.samples + self.scenario.margin)
         if values > MAX_VALUES:
             raise ValueError(
-                f"samples: where every sample is drawn, users x samples is limited to {MAX_VALUES:,}"
+                f"samples: where all are drawn, users x samples is limited to {MAX_VALUES:,}"
             )
         return int(np.clip((2**19 if self.device == CPU else 2**24) // values, 1, 1024))
 

@@ -28,7 +28,7 @@ from simulator.core.models import (
 from simulator.delivery import Network
 from simulator.detectors import storage
 from simulator.detectors.composition import AnyDetector, Detector
-from simulator.detectors.voting import Votes
+from simulator.detectors.voting import Votes, refuse_below_floor
 from simulator.places import Places
 from simulator.ranges import Uniform
 from simulator.receivers import Receivers
@@ -72,9 +72,9 @@ def to_detector(value: Any) -> Any:
     """The detector or model that `value` is, names, or is the path of."""
     if isinstance(value, str | os.PathLike) and str(value).lower().endswith(".npz"):
         return storage.load(value)
-    if callable(value) and not hasattr(value, "base") and not isinstance(value, type):
-        if not any(value is made for made in detectors.CATALOG.values()):
-            raise ValueError("wrap a function of your own in detectors.Custom(function)")
+    is_maker = isinstance(value, type) or any(value is x for x in detectors.CATALOG.values())
+    if callable(value) and not is_maker:
+        raise ValueError("wrap a function of your own in detectors.Custom(function)")
     return resolve(value, detectors.CATALOG, "base")
 
 
@@ -185,7 +185,8 @@ class Scenario:
                 raise ValueError(f"{name}: has {len(values)} values for {self.users} users")
         if self.liars and max(self.liars.indices, default=0) >= self.users:
             raise ValueError(
-                f"attack: user {max(self.liars.indices)} is not among the {self.users} users, who count from 0"
+                f"attack: user {max(self.liars.indices)} is not among the {self.users} users, "
+                "who count from 0"
             )
         if self.train_snr_db and self.train_snr_db[0] > self.train_snr_db[1]:
             raise ValueError(f"train_snr_db: must be (low, high), not {self.train_snr_db}")
@@ -223,7 +224,7 @@ class Scenario:
             )
         if features.needs_full_rank and self.samples < needs * self.users:
             raise ValueError(
-                f"samples: each of {name}'s {needs} windows would hold {self.samples // needs} samples, "
+                f"samples: a window of {name} would hold {self.samples // needs} samples, "
                 f"fewer than the {self.users} users, so its covariance would be singular"
             )
         if self.samples < features.report.least_samples():
@@ -260,8 +261,9 @@ class Scenario:
             )
         if self.sensing_s + control.duration_s > self.frame_s * (1 + 1e-9):
             raise ValueError(
-                f"link: {self.users} reports of {control.bits:,} bits take {control.duration_s:g} s, and "
-                f"the frame leaves {self.frame_s - self.sensing_s:g} s. Raise rate_bps or frame_s, or set deadline_s"
+                f"link: {self.users} reports of {control.bits:,} bits take "
+                f"{control.duration_s:g} s, and the frame leaves "
+                f"{self.frame_s - self.sensing_s:g} s. Raise rate_bps or frame_s, or set deadline_s"
             )
         if detector.classifier and len(control.counts) > EXACT_COUNTS + 1:
             raise ValueError(
@@ -270,14 +272,6 @@ class Scenario:
             )
         if isinstance(features, Votes) and np.any(control.flip) and not (control.lossy or self.pd):
             flips = np.ones(1)
-            for chance in control.flip:
+            for chance in np.ravel(control.flip):
                 flips = np.convolve(flips, [1 - chance, chance])
             refuse_below_floor(self.pfa, flips[int(features.needed(self.users)) :].sum())
-
-
-def refuse_below_floor(pfa: float, floor: float) -> None:
-    if pfa <= floor:
-        raise ValueError(
-            f"pfa: {pfa:g} cannot be held, since bit errors alone cause a floor of {floor:.3g}. "
-            "Raise pfa or the vote's k, or lower the link's bit_error_rate"
-        )

@@ -109,7 +109,8 @@ def simulate(
     scenario: Scenario, duration_s: float = 60, seed: int = 0, *, device: str = CPU
 ) -> Run:
     """Run the network for the whole frames in `duration_s`. An untrained detector trains first."""
-    frames_in(scenario, duration_s)
+    if isinstance(scenario, Scenario):
+        frames_in(scenario, duration_s)
     return run_trained(
         scenario, train(scenario, seed, device=device), duration_s, seed, device=device
     )
@@ -122,12 +123,9 @@ def run_trained(
     seed: int,
     drop: int = 0,
     device: str = CPU,
-    show_progress: bool = True,
 ) -> Run:
     count = frames_in(scenario, duration_s)
-    frames = Engine(
-        scenario, model, count, _streams(seed), "evaluate", drop, device, show_progress
-    ).run()
+    frames = Engine(scenario, model, count, _streams(seed), "evaluate", drop, device).run()
     return Run(scenario, model, seed, measure(scenario, frames), frames)
 
 
@@ -144,7 +142,7 @@ def record(scenario: Scenario, path: FilePath, duration_s: float, seed: int = 0)
     total = windows * scenario.samples
     if total * scenario.users > _MAX_RECORDED_SAMPLES:
         raise ValueError(
-            f"duration_s: the file would exceed {_MAX_RECORDED_SAMPLES:,} samples, all users together"
+            f"duration_s: a file is limited to {_MAX_RECORDED_SAMPLES:,} samples of all users"
         )
     timetable = timetables(scenario, _streams(seed), ticks(total / rate))[0]
     sampler = Sampler(scenario, "samples", Streams(seed).child("record"), None)

@@ -139,7 +139,7 @@ def on_off_access(
 
 def _freedom(samples: ArrayLike, real_samples: bool) -> Real:
     if not np.all(np.asarray(samples) >= 1):
-        raise ValueError(f"samples: must be at least 1, not {samples}")
+        raise ValueError(f"samples: must be at least 1, not {samples!r}")
     return np.asarray(samples, float) * (1 if real_samples else 2)
 
 

@@ -1,5 +1,6 @@
 """Run tasks here, on all cores, or on a Dask cluster. Results always come back in order."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 from simulator.core.devices import one_thread
 from simulator.core.models import Whole, checked
+from simulator.core.progress import showing_progress
 
 T = TypeVar("T")
 
@@ -29,7 +31,11 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
         return map(_run, tasks)
     from joblib import Parallel, delayed
 
-    return Parallel(n_jobs=jobs, return_as="generator", max_nbytes=None)(map(delayed(_run), tasks))
+    # Importing torch looks like a leak to joblib, which restarts the worker and loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+    return Parallel(n_jobs=jobs, return_as="generator", max_nbytes=None)(
+        map(delayed(_run_unseen), tasks)
+    )
 
 
 def _run(task: Callable[[], T]) -> T:
@@ -37,11 +43,16 @@ def _run(task: Callable[[], T]) -> T:
         return task()
 
 
+def _run_unseen(task: Callable[[], T]) -> T:
+    with showing_progress(False):
+        return _run(task)
+
+
 def _run_pickled(pickled: bytes) -> Any:
     """Both ways through cloudpickle, which also carries classes that a notebook defined."""
     import cloudpickle
 
-    return cloudpickle.dumps(_run(cloudpickle.loads(pickled)))
+    return cloudpickle.dumps(_run_unseen(cloudpickle.loads(pickled)))
 
 
 def _on_cluster(tasks: Iterable[Callable[[], T]], client: Any) -> Iterator[T]:

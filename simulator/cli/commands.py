@@ -40,6 +40,7 @@ def run(
     signal: str | None = None,
     channel: str | None = None,
     noise: str | None = None,
+    format: str | None = None,
     uncertainty_db: float | None = None,
     detector: str | None = None,
     pfa: float | None = None,
@@ -66,6 +67,7 @@ def run(
         signal: A name from `coopsense list`, or a recording.
         channel: A name from `coopsense list`.
         noise: A name from `coopsense list`, or an idle recording.
+        format: For a recording whose extension does not tell, such as cs16.
         uncertainty_db: Gaussian noise whose power is known within ± this many dB.
         detector: A name from `coopsense list`, or a saved model (.npz).
         pfa: The false-alarm probability to hold.
@@ -81,6 +83,7 @@ def run(
     plot = plot or (None if json else Path("run.png"))
     check_outputs((plot, (*PICTURES, ".gif")), (out, results.SUFFIXES), (save_model, [".npz"]))
     fields = inputs.given(
+        format,
         users=users, snr_db=snr_db[0] if snr_db and len(snr_db) == 1 else snr_db, samples=samples,
         sample_rate_hz=sample_rate_hz, frame_s=frame_s, signal=signal, channel=channel, noise=noise,
         uncertainty_db=uncertainty_db, detector=detector, pfa=pfa, real_samples=real_samples,
@@ -120,6 +123,7 @@ def sweep(
     signal: Many[str] = None,
     channel: Many[str] = None,
     noise: Many[str] = None,
+    format: str | None = None,
     uncertainty_db: Many[float] = None,
     detector: Many[str] = None,
     pfa: Many[float] = None,
@@ -151,6 +155,7 @@ def sweep(
         signal: Names from `coopsense list`, or recordings.
         channel: Names from `coopsense list`.
         noise: Names from `coopsense list`, or idle recordings.
+        format: For a recording whose extension does not tell, such as cs16.
         uncertainty_db: Gaussian noise whose power is known within ± this many dB.
         detector: Names from `coopsense list`, or saved models (.npz).
         pfa: False-alarm probabilities to hold.
@@ -170,6 +175,7 @@ def sweep(
     """
     check_outputs((plot, PICTURES), (out, results.SUFFIXES))
     axes = inputs.given(
+        format,
         users=users, snr_db=snr_db, samples=samples, sample_rate_hz=sample_rate_hz, frame_s=frame_s,
         signal=signal, channel=channel, noise=noise, uncertainty_db=uncertainty_db,
         detector=detector, pfa=pfa, real_samples=real_samples,
@@ -268,7 +274,8 @@ def scan(
         print_table(sim.scanning.Hole._fields, sorted(longest))
         if not found.confirmed:
             print(
-                "A signal that never stops is part of the floor. Name a quiet stretch with --noise to confirm holes."
+                "A signal that never stops is part of the floor. "
+                "Name a quiet stretch with --noise to confirm holes."
             )
     if out:
         found.save(out)
@@ -297,7 +304,7 @@ def leaderboard(
 
     Args:
         file: A Python file that defines your own `detector`, to add it.
-        detector: Only these built-in detectors. All of them take about half an hour on two cores.
+        detector: Only these built-in detectors. All take about half an hour on two cores.
         condition: Only these conditions, by their names in `coopsense list`.
         trials: Trials at each SNR near the answer.
         seed: Fixes every number but the times.
@@ -313,7 +320,8 @@ def leaderboard(
     with redirect_stdout(sys.stderr):
         board = sim.leaderboard(
             inputs.defined_in(file, "detector") if file else (), rivals=detector, trials=trials,
-            conditions={name: known[name] for name in condition or known}, seed=seed, jobs=jobs, store=store,
+            conditions={name: known[name] for name in condition or known},
+            seed=seed, jobs=jobs, store=store,
         )  # fmt: skip
     if out:
         sim.save(board, out)

@@ -44,7 +44,7 @@ def window_edges(samples: int, windows: int) -> Int:
     return np.arange(windows + 1) * samples // windows
 
 
-def ratio(count: float, total: float) -> float:
+def ratio(count: Any, total: Any) -> float:
     """A rate, which is NaN when there was nothing to count."""
     return float(count / total) if total else float("nan")
 

@@ -23,8 +23,9 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         from numba import njit
         from numba.extending import register_jitable
 
+        # Unless helpers are inlined, a fresh kernel and its cached copy round differently.
         for helper in _HELPERS.pop(function.__module__, []):
-            register_jitable(**_OPTIONS)(helper)
+            register_jitable(forceinline=True, **_OPTIONS)(helper)
         return njit(cache=True, **_OPTIONS)(function)
 
     @wraps(function)

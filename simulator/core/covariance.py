@@ -17,7 +17,9 @@ def of_windows(iq: Complex, edges: Int) -> Complex:
     """
     trials, users, _ = iq.shape
     result = np.zeros((trials, len(edges) - 1, users, users), np.complex128)
-    _accumulate(np.require(iq, np.complex64, "CW"), edges, result, np.empty((2, users, _TILE)))
+    _accumulate(
+        np.require(iq, np.complex64, ["C", "W"]), edges, result, np.empty((2, users, _TILE))
+    )
     return result
 
 

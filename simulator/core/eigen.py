@@ -9,8 +9,7 @@ import numpy as np
 from simulator.core.arrays import Complex, Real
 from simulator.core.compiled import helper, kernel
 
-_LANES = 96  # not a power of two, whose rows would collide in the cache
-_LARGEST_FOR_LANES = 32
+_LARGEST_FOR_LANES = 128
 _TINY = 1e-100
 _CONVERGED = 1e-30
 _MAX_SWEEPS = 60
@@ -23,16 +22,18 @@ def eigenvalues(matrices: Complex, whitener: Complex | None = None) -> Real:
         if whitener is not None:
             matrices = whitener @ matrices @ whitener.conj().T
         return np.linalg.eigvalsh(matrices)
-    flat = np.require(matrices, np.complex128, "CW").reshape(-1, size, size)
+    flat = np.require(matrices, np.complex128, ["C", "W"]).reshape(-1, size, size)
     factor = np.zeros((0, 0)) if whitener is None else whitener
     values = np.empty((len(flat), size))
+    # Not a power of two, whose rows would collide in the cache.
+    lanes = min(160 if size <= 32 else 40, 8 * (1 + len(flat) // 8))
     _solve(
         flat,
-        np.require(factor, np.complex128, "CW"),
+        np.require(factor, np.complex128, ["C", "W"]),
         values,
-        np.zeros((2, size, size, _LANES)),
-        np.zeros((6, size, _LANES)),
-        np.zeros((5, _LANES)),
+        np.zeros((2, size, size, lanes)),
+        np.zeros((6, size, lanes)),
+        np.zeros((5, lanes)),
     )
     return values.reshape(matrices.shape[:-1])
 

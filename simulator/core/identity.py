@@ -122,7 +122,7 @@ class _Walk:
             return [value.__func__]
         if isinstance(value, property | cached_property):
             return [value.fget if isinstance(value, property) else value.func]
-        if hasattr(value, "__wrapped__") and callable(value):
+        if hasattr(value, "__wrapped__") and _library(kind.__module__):
             return [value.__wrapped__]
         if kind.__module__.startswith("simulator.") and hasattr(value, "identity"):
             return [kind, value.identity]
@@ -133,7 +133,7 @@ class _Walk:
         if hasattr(value, "dist") and hasattr(value, "kwds") and _library(kind.__module__):
             # A frozen SciPy distribution also carries the global random state.
             state = {
-                k: v for k, v in vars(value.dist).items() if isinstance(v, _PLAIN + (np.ndarray,))
+                k: v for k, v in vars(value.dist).items() if isinstance(v, (*_PLAIN, np.ndarray))
             }
             return [type(value.dist), state, value.args, value.kwds]
         return self._state(value)
@@ -150,6 +150,10 @@ class _Walk:
     def _code_parts(self, value: Any) -> list[Any]:
         is_module = isinstance(value, types.ModuleType)
         library = _library(value.__name__ if is_module else value.__module__ or "")
+        if isinstance(value, types.FunctionType) and not _library(
+            value.__globals__.get("__name__", "")
+        ):
+            library = None  # the user's wrapper, under a library function's name
         name = getattr(value, "__qualname__", value.__name__)
         if is_module:
             if library:

@@ -55,15 +55,17 @@ def model(cls: type[T]) -> type[T]:
 
 
 def _validated(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-    fields = {field.name: field for field in dataclasses.fields(cls)}
+    fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
     positional = [name for name, field in fields.items() if not field.kw_only]
     if len(arguments) > len(positional) or keywords.keys() & positional[: len(arguments)]:
         raise ValueError(f"{cls.__name__}: give its fields once each, and by name")
     given = dict(zip(positional, arguments, strict=False)) | keywords
     for name in given.keys() - fields.keys():
         raise ValueError(f"{name}: {cls.__name__} has no such field. {suggest(name, fields)}")
-    for name, field in fields.items():
-        if name not in given and field.default is field.default_factory is dataclasses.MISSING:
+    for name in fields.keys() - given.keys():
+        if fields[name].default is not dataclasses.MISSING:
+            given[name] = fields[name].default  # so that a default of 0 equals a given 0.0
+        elif fields[name].default_factory is dataclasses.MISSING:
             raise ValueError(f"{name}: {cls.__name__} requires it")
     return {name: _apply(name, _field_adapter(cls, name), value) for name, value in given.items()}
 
@@ -103,6 +105,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The nearest known name, or all of them."""
     known = list(known)
     nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    nearest += [candidate for candidate in known if candidate.startswith(name.lower())]
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(known)}."
 
 

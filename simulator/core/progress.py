@@ -1,39 +1,30 @@
 """A progress bar for long work, in a terminal or a notebook."""
 
-import time
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 
-_QUIET_S = 1.0
-_REFRESH_S = 0.2
+_SHOWN = ContextVar("progress is shown", default=True)
 
 
-def progress(items: Iterable[T], total: int, title: str, show: bool = True) -> Iterator[T]:
-    """Yield `items`. A bar appears on standard error once they have taken a second."""
-    due, bar = time.monotonic() + _QUIET_S, None
-    with ExitStack() as stack:
-        for done, item in enumerate(items, 1):
-            yield item
-            if not show or time.monotonic() < due:
-                continue
-            due = time.monotonic() + _REFRESH_S
-            if bar is None:
-                from rich.console import Console
-                from rich.progress import Progress
+def progress(items: Iterable[T], total: int, title: str) -> Iterable[T]:
+    """`items`, with a bar on standard error once they have taken a second."""
+    if total < 2 or not (_SHOWN.get() and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+        return items
+    from tqdm import tqdm
 
-                console = Console(stderr=True)
-                show = console.is_terminal or console.is_jupyter
-                bar = Progress(
-                    console=console,
-                    transient=True,
-                    auto_refresh=False,
-                    redirect_stdout=False,
-                    disable=not show,
-                )
-                task = bar.add_task(title, total=total)
-                if show:
-                    stack.enter_context(bar)
-            bar.update(task, completed=done, refresh=True)
+    layout = "{l_bar}{bar}| {elapsed}, {remaining} left"
+    return tqdm(items, title, total, leave=False, delay=1, bar_format=layout)
+
+
+@contextmanager
+def showing_progress(shown: bool) -> Iterator[None]:
+    token = _SHOWN.set(shown and _SHOWN.get())
+    try:
+        yield
+    finally:
+        _SHOWN.reset(token)

@@ -37,7 +37,7 @@ class Calibration:
         nominal, low, high = wilson(rate, min(len(ordered), independent))
         rates = np.array([low, nominal, high])
         thresholds = _exceeded_by(rates, ordered)
-        first, after = (np.searchsorted(ordered, thresholds, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, after = (np.searchsorted(ordered, thresholds, side) for side in ("left", "right"))
         wanted = rates * len(ordered) - (len(ordered) - after)
         shares = np.where(after - first > 1, np.clip(wanted / (after - first), 0, 1), 0)
         return cls(

@@ -25,7 +25,7 @@ def save(model: Model, path: FilePath) -> None:
     for count, fit in model.fits.items():
         groups[f"reference.{count}"] = {} if fit.reference is None else {"value": fit.reference}
         groups[f"scaling.{count}"], groups[f"weights.{count}"] = fit.scaling, fit.weights
-    for key, calibration in {**model.calibrations, "tracked": model.tracked}.items():
+    for key, calibration in [*model.calibrations.items(), ("tracked", model.tracked)]:
         groups[f"calibration.{key}"] = vars(calibration) if calibration else {}
     header = {
         "format": FORMAT,
@@ -102,7 +102,7 @@ def _describe(value: Any) -> Any:
         return [_describe(item) for item in value]
     for name, kind in BUILT_IN.items():
         if type(value) is kind:
-            fields = dataclasses.fields(value)
+            fields = dataclasses.fields(kind)
             return {"model": name, **{f.name: _describe(getattr(value, f.name)) for f in fields}}
     return {"model": _OWN_CODE}
 

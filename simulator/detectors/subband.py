@@ -82,7 +82,7 @@ class Bands(Features):
         return CellCovariances(self.cells)
 
     def reference(self, idle_reports: Array) -> Array:
-        """The noise's power in each cell and at each user, and in a last row its relative spread."""
+        """The noise's power in each cell and at each user. A last row holds its spread."""
         powers = statistics.diagonal(idle_reports)
         colour = powers.mean(axis=0)
         shape = powers / colour

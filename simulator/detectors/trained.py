@@ -233,7 +233,7 @@ class Model:
             # The center tells the users the local threshold for as many as it trusts.
             local = self.calibration(max(fewest, round(standing.trust.sum()))).threshold
             heard = voting.as_heard(powers, local, flipped, liars)
-            score = votes.score(heard, arrived * standing.trust)[0]
+            score = votes.weighted_score(heard[0], arrived[0] * standing.trust)
             standing.note(heard[0] > local, arrived[0])
             return score - local + usual
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from simulator.attacks import Liars
-from simulator.core.arrays import Array, Bool, Real
+from simulator.core.arrays import Bool, Real
 from simulator.core.models import Count, model
 from simulator.detectors import reports
 from simulator.detectors.features import Features
@@ -33,20 +33,22 @@ class Votes(Features):
 
     def needed(self, voters: Any) -> Any:
         """How many of `voters` must say busy."""
-        rules = {"or": 1, "and": voters, "majority": np.floor(voters / 2) + 1}
+        rules = {"or": 1, "and": voters, "majority": voters // 2 + 1}
         return rules[self.k] if isinstance(self.k, str) else self.k
 
-    def score(self, heard: Real, weights: Array | None) -> Real:
-        """`weights` is what each vote counts: 0 if it did not arrive. Too few votes give NaN."""
-        if weights is None:
-            place = heard.shape[1] - int(self.needed(heard.shape[1]))
-            return np.partition(heard, place, axis=1)[:, place]
-        rows, order = np.arange(len(heard))[:, None], np.argsort(-heard, axis=1)
-        support = np.cumsum(weights[rows, order], axis=1)
-        needed = np.reshape(self.needed(np.rint(support[:, -1])), (-1, 1))
-        enough = support > np.maximum(needed, 1) - 0.5
-        deciding = heard[rows, order[rows, enough.argmax(axis=1, keepdims=True)]]
-        return np.where(enough[:, -1], deciding[:, 0], np.nan)
+    def score(self, heard: Real, arrived: Bool | None) -> Real:
+        """One score for each trial of (trials, users), or NaN if too few votes arrived."""
+        voters = np.full(len(heard), heard.shape[1]) if arrived is None else arrived.sum(axis=1)
+        ordered = np.sort(heard if arrived is None else np.where(arrived, heard, -np.inf))
+        needed = np.maximum(self.needed(voters), 1).astype(int)
+        return np.where(voters >= needed, ordered[np.arange(len(heard)), -needed], np.nan)
+
+    def weighted_score(self, heard: Real, weights: Real) -> float:
+        """The same for one trial, in which each vote counts by its weight."""
+        order = np.argsort(-heard)
+        support = np.cumsum(weights[order])
+        enough = support > max(self.needed(round(support[-1])), 1) - 0.5
+        return heard[order[enough.argmax()]] if enough[-1] else np.nan
 
 
 def as_heard(powers: Real, threshold: float, flipped: Bool | None, liars: Liars | None) -> Real:
@@ -57,6 +59,14 @@ def as_heard(powers: Real, threshold: float, flipped: Bool | None, liars: Liars 
     said = liars.claims(votes) if liars else votes
     reversed_ = (said if flipped is None else said ^ flipped) != votes
     return np.where(reversed_, 2 * threshold - powers, powers)
+
+
+def refuse_below_floor(pfa: float, floor: float) -> None:
+    if pfa <= floor:
+        raise ValueError(
+            f"pfa: {pfa:g} cannot be held, since bit errors alone cause a floor of {floor:.3g}. "
+            "Raise pfa or the vote's k, or lower the link's bit_error_rate"
+        )
 
 
 class Standing:

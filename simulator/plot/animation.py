@@ -3,6 +3,7 @@
 import base64
 import io
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -38,7 +39,8 @@ class Movie:
             partial.write_bytes(self.gif)
 
     def _repr_html_(self) -> str:
-        return f'<img alt="A run over time" src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
+        data = base64.b64encode(self.gif).decode()
+        return f'<img alt="A run over time" src="data:image/gif;base64,{data}">'
 
 
 def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: float = 12) -> Movie:
@@ -48,7 +50,7 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
         raise ValueError(f"frames: a movie is limited to {_MOST_PICTURES:,}")
     chart, trace = Chart(run.scenario, 300, run.seed), run.trace.isel(time=slice(count))
     points, stop_s = _path(run, chart, count), count * run.scenario.frame_s
-    layout = [["map", "chart"], ["primary", "primary"], ["score", "score"]]
+    layout: Any = [["map", "chart"], ["primary", "primary"], ["score", "score"]]
     figure, panels = plt.subplot_mosaic(
         layout, figsize=(9.6, 6.6), dpi=80, height_ratios=[6, 0.8, 3], layout="constrained"
     )
@@ -79,9 +81,8 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
         for curtain in curtains:
             curtain.set_x(time_s + run.scenario.frame_s / 2)
         error = "" if busy == decision else " (a miss)" if busy else " (a false alarm)"
-        caption.set_text(
-            f"{time_s:.3f} s: primary {'on' if busy else 'off'}, verdict {'busy' if decision else 'idle'}{error}"
-        )
+        state, verdict = "on" if busy else "off", "busy" if decision else "idle"
+        caption.set_text(f"{time_s:.3f} s: primary {state}, verdict {verdict}{error}")
         canvas.restore_region(background)
         for artist in moving:
             figure.draw_artist(artist)

@@ -162,7 +162,7 @@ def _annotated(ax: Axes, values: np.ndarray, texts: Any, label: str, limits: Any
     image = ax.imshow(values, cmap=style.COLOUR_MAP, aspect="auto", vmin=limits[0], vmax=limits[1])
     ax.figure.colorbar(image, ax=ax, label=label)
     for (row, column), value in np.ndenumerate(values) if values.size <= 150 else ():
-        colour = "black" if image.norm(value) > 0.55 else "white"
+        colour = "black" if image.to_rgba(value)[1] > 0.52 else "white"
         ax.text(
             column,
             row,

@@ -1,5 +1,7 @@
 """Where things happen: the network's map, and the licensed channels over time."""
 
+from typing import Any
+
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
@@ -41,30 +43,50 @@ def network_map(
         )
         users[:, 0] += scenario.users == 1
         ax.set(xticks=[], yticks=[], xlabel="Schematic: no places given")
-    where = {**dict(enumerate(users)), CENTER: users.mean(axis=0) if placed else np.zeros(2)}
+    where: dict[Any, Any] = {
+        **dict(enumerate(users)),
+        CENTER: users.mean(axis=0) if placed else np.zeros(2),
+    }
     links = [(where[a], where[b]) for a, b in graph.edges]
     ax.add_collection(
         LineCollection(links, colors=style.GREY, linewidths=1, zorder=0, label="link")
     )
     limits = {"vmin": snr_db.min() - 1, "vmax": snr_db.max() + 1}
     dots = ax.scatter(
-        *users.T, c=snr_db, s=70, cmap=style.COLOUR_MAP, edgecolors="black", label="user", **limits
+        users[:, 0],
+        users[:, 1],
+        c=snr_db,
+        s=70,
+        cmap=style.COLOUR_MAP,
+        edgecolors="black",
+        label="user",
+        **limits,
     )
     ax.figure.colorbar(dots, ax=ax, label="SNR (dB)")
     for user, place in enumerate(users if scenario.users <= _MOST_NAMED else ()):
         ax.annotate(str(user), place, xytext=(6, 6), textcoords="offset points", fontsize="small")
     if scenario.liars:
+        liars = users[scenario.liars.indices]
         ax.scatter(
-            *users[scenario.liars.indices].T,
+            liars[:, 0],
+            liars[:, 1],
             s=220,
             facecolors="none",
             edgecolors=style.RED,
             label="liar",
         )
     if CENTER in graph:
-        ax.scatter(*where[CENTER], marker="s", s=70, color=style.DARK, label="fusion center")
+        ax.scatter(
+            where[CENTER][0],
+            where[CENTER][1],
+            marker="s",
+            s=70,
+            color=style.DARK,
+            label="fusion center",
+        )
     ax.scatter(
-        *primary,
+        primary[0],
+        primary[1],
         marker="*",
         s=260,
         color=style.RED,

@@ -1,5 +1,7 @@
 """A scan: the spectrogram, with the decisions on it."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -28,7 +30,7 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     starts = np.unique(np.arange(_MOST_COLUMNS) * len(scan.score) // _MOST_COLUMNS)
     edges, strip = np.append(starts, len(scan.score)), 0.07 * (high - low)
 
-    def band(shares: np.ndarray, base: float, height: float, **look: object) -> None:
+    def band(shares: np.ndarray, base: float, height: float, **look: Any) -> None:
         tops = base + height * style.binned(shares, starts) / np.diff(edges)
         ax.stairs(tops, edges * end / edges[-1], baseline=base, fill=True, **look)
 

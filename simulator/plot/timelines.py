@@ -1,6 +1,7 @@
 """A run over time. Long runs are drawn as shares in bins, so that they stay readable."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -20,7 +21,7 @@ _BINS = 250
 def timeline(
     run: Run, ax: Sequence[Axes] | None = None, start_s: float = 0, stop_s: float | None = None
 ) -> Figure:
-    """Five panels: primary, score, decisions, transmissions and running shares. `ax` is five axes."""
+    """Primary, score, decisions, transmissions and running shares. `ax` is five axes."""
     frame_s = run.scenario.frame_s
     stop_s = run.duration_s if stop_s is None else min(stop_s, run.duration_s)
     rows = slice(max(0, int(start_s / frame_s)), int(np.ceil(stop_s / frame_s - 1e-6)))
@@ -35,7 +36,7 @@ def timeline(
         )
     elif np.shape(ax) != (5,):  # type: ignore[arg-type]
         raise ValueError("ax: the timeline needs five axes, as from plt.subplots(5, sharex=True)")
-    panels = list(ax)  # type: ignore[arg-type]
+    panels = list(ax)
     if trace.sizes["time"] > _MOST_FRAMES:
         _in_bins(run, trace, panels)
     else:
@@ -55,7 +56,7 @@ def draw_primary(run: Run, ax: Axes, start_s: float, stop_s: float) -> None:
     for channel in range(channels):
         periods = run.busy_periods_s(channel)
         periods = periods[(periods[:, 1] > start_s) & (periods[:, 0] < stop_s)]
-        spans = np.column_stack([periods[:, 0], np.diff(periods)])
+        spans = np.column_stack([periods[:, 0], np.diff(periods)]).tolist()
         ax.broken_barh(
             spans,
             (channel - 0.4, 0.8),
@@ -108,9 +109,7 @@ def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
     ax.set(yticks=[0, 1], yticklabels=["idle", "busy"], ylim=(-0.3, 1.3), ylabel="Decision")
 
 
-def transmissions_s(
-    run: Run, rows: slice, channel: int | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def transmissions_s(run: Run, rows: slice, channel: int | None = None) -> tuple[Any, Any]:
     """(start, length) of each transmission in these frames, and of its parts that collided."""
     time, frames = airtime(run.scenario, run.frames), run.frames
     sent = np.arange(len(frames.busy))[rows]

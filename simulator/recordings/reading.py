@@ -82,8 +82,8 @@ def _open(file: Path, format: str | None) -> Recording:
         return _npy(file)
     if not format and kind not in RAW_FORMATS:
         raise ValueError(
-            f"the extension {file.suffix!r} does not tell how samples are stored. Give format= "
-            "(--format on the command line): cu8, cs8, cs16, cf32 or any SigMF datatype"
+            f"the extension {file.suffix!r} does not tell how samples are stored. Use "
+            "recordings.read(path, format=...) or --format: cu8, cs8, cs16, cf32 or a SigMF type"
         )
     if extension == "wav" or (extension.startswith("sigmf") and extension != "sigmf-data"):
         raise ValueError(f"it states its own format, so leave out format={format!r}")
@@ -159,8 +159,11 @@ def _wav_data_chunks(file: Path) -> tuple[tuple[int, int], ...]:
 
 def _from_name(stem: str) -> tuple[float | None, float | None]:
     """(rate, centre) from words such as 433.92M, 250k, 1M6 or 2Msps. Doubt gives None."""
-    rates, centers, bare = [], [], []
-    for word in re.split(r"[_\-\s]", stem.lower()):
+    rates: list[tuple[float, str]] = []
+    centers, bare = rates.copy(), rates.copy()
+    # Universal Radio Hacker writes 433.92 MHz as -433_92MHz.
+    stem = re.sub(r"-(\d{1,4})_(\d{1,3}[kmg](hz|sps))", r"-\1.\2", stem.lower())
+    for word in re.split(r"[_\-\s]", stem):
         match = _QUANTITY.fullmatch(word)
         if not match or not (match[2] or match[4]) or (match[3] and "." in match[1]):
             continue
@@ -172,7 +175,7 @@ def _from_name(stem: str) -> tuple[float | None, float | None]:
         centers, rates = centers or bare[:1], rates or bare[1:]
     elif len(bare) == 1 and not rates and (centers or bare[0][1] == "k"):
         rates = bare
-    elif len(bare) == 1 and not centers and (rates or bare[0][0] > 100e6):
+    elif len(bare) == 1 and not centers and (rates or 100e6 < bare[0][0] < 1e9):
         centers = bare
     return (rates[0][0] if len(rates) == 1 else None), (
         centers[0][0] if len(centers) == 1 else None

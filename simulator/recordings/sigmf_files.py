@@ -150,7 +150,7 @@ def write_pieces(path: FilePath, pieces: Iterable[Complex], like: Recording) -> 
         "core:datatype": "cf32_le" if is_complex else "rf32_le",
         "core:sha512": digest.hexdigest(),
     }
-    spans = [] if like.labels is None else [(*span, "busy") for span in like.labels]
+    spans = [] if like.labels is None else [(a, b, "busy") for a, b in like.labels]
     write_metadata(meta, like, fields, spans)
     return meta
 

@@ -30,7 +30,7 @@ def scaled(values: Array) -> Array:
         with np.errstate(over="ignore"):
             return values.astype(np.complex64 if values.dtype.kind == "c" else np.float32)
     half_range = 2.0 ** (8 * values.dtype.itemsize - 1)
-    result = values.astype(np.float64 if values.dtype.itemsize > 2 else np.float32)
+    result: Array = values.astype(np.float64 if values.dtype.itemsize > 2 else np.float32)
     if values.dtype.kind == "u":
         result -= half_range
     result *= 1 / half_range

@@ -35,7 +35,7 @@ class Blocks:
             raise ValueError(
                 f"{recording.name}: its values are too large to be samples; check the format"
             )
-        self.live: Bool = (self.powers > 0).all(axis=1)
+        self.live: Bool = self.powers.min(axis=1) > 0
         """False where a receiver dropped out and wrote zeros."""
 
     def _pieces(self, title: str) -> Iterator[tuple[slice, Complex]]:

@@ -113,7 +113,8 @@ class Scan:
         )
 
     def _against(self, labels: Real) -> dict[str, Any]:
-        share, found = self.recording.labelled_share(self.samples), {}
+        share = self.recording.labelled_share(self.samples)
+        found: dict[str, Any] = {}
         # The floor is chosen by level, so leaving its blocks out of Pd would hide the misses.
         busy = (share == 1) & (self.held_out | (not self.confirmed))
         for name, counted in (
@@ -177,7 +178,8 @@ class Scan:
 
     def __repr__(self) -> str:
         idle = "holes" if self.confirmed else "stretches at the floor"
-        return f"<Scan of {self.recording.name}: occupancy {self.occupancy:.3f}, {len(self.holes):,} {idle}>"
+        summary = f"occupancy {self.occupancy:.3f}, {len(self.holes):,} {idle}"
+        return f"<Scan of {self.recording.name}: {summary}>"
 
     def _repr_html_(self) -> str:
         return html_table(self.metrics)

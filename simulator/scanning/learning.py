@@ -39,8 +39,8 @@ def train_on_labels(
     busy, idle = (np.flatnonzero(blocks.live & (share == state)) for state in (1, 0))
     if min(len(busy), len(idle) // 2) < LEAST_QUIET:
         raise ValueError(
-            f"{recording.name}: {len(busy)} busy and {len(idle)} idle blocks are too few to learn from; "
-            f"it takes {LEAST_QUIET} and {2 * LEAST_QUIET}. Use fewer samples for each block"
+            f"{recording.name}: {len(busy)} busy and {len(idle)} idle blocks are too few to learn "
+            f"from; it takes {LEAST_QUIET} and {2 * LEAST_QUIET}. Use fewer samples for each block"
         )
     stage, level = detector.features, blocks.noise_power(share == 0)
 

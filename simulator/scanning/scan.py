@@ -72,7 +72,7 @@ def block_size(samples: int | None, detector: Any) -> int:
 
 def scenario_for(blocks: Blocks, **fields: Any) -> Scenario:
     """A scenario of the recording's sizes, which checks the detector and can train it."""
-    sizes = {
+    sizes: dict[str, Any] = {
         "users": blocks.recording.channels,
         "samples": blocks.samples,
         "real_samples": blocks.real,
@@ -99,8 +99,8 @@ def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool
         _require_quiet(len(noise) // blocks.samples, blocks.samples)
         source = Blocks(noise, blocks.samples)
         quiet, starts = source.live.copy(), recording.start + index * blocks.samples
-        same = (
-            noise.source is recording.source or bool(noise.files) and noise.files == recording.files
+        same = noise.source is recording.source or (
+            bool(noise.files) and noise.files == recording.files
         )
         held_out = ~(same & (starts < noise.stop) & (starts + blocks.samples > noise.start))
     _require_quiet(int(quiet.sum()), blocks.samples)
@@ -110,8 +110,8 @@ def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool
 def _require_quiet(count: int, samples: int) -> None:
     if count < LEAST_QUIET:
         raise ValueError(
-            f"noise: {count} quiet blocks of {samples:,} samples cannot set a threshold; it takes "
-            f"{LEAST_QUIET}. Name a longer quiet stretch, or use fewer samples for each block"
+            f"noise: {count} quiet blocks of {samples:,} samples cannot set a threshold; it "
+            f"takes {LEAST_QUIET}. Name a longer quiet stretch, or use shorter blocks"
         )
 
 
@@ -132,7 +132,13 @@ def _with_own_reference(
 
 
 def _calibrated(
-    model: Model, blocks: Blocks, source: Blocks, quiet: Bool, level: Real, ring_limit: Any, pfa: float
+    model: Model,
+    blocks: Blocks,
+    source: Blocks,
+    quiet: Bool,
+    level: Real,
+    ring_limit: Any,
+    pfa: float,
 ) -> tuple[Model, Real]:
     """The model with its threshold, and each block's score: NaN where a receiver dropped out."""
 

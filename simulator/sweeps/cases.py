@@ -39,7 +39,6 @@ class Workplace:
     jobs: Any
     store: Store
     device: str
-    show_progress: bool
     identify: Fingerprints
 
     def finish(self, work: Iterable[Job], total: int) -> None:
@@ -54,9 +53,7 @@ class Workplace:
                 pending.append((job, missing, stored))
                 yield partial(job.compute, missing) if missing else list
 
-        for computed in progress(
-            run_all(tasks(), self.jobs), total, "Sweeping", self.show_progress
-        ):
+        for computed in progress(run_all(tasks(), self.jobs), total, "Sweeping"):
             job, missing, values = pending.popleft()
             for place, value in zip(missing, computed, strict=True):
                 values[place] = value

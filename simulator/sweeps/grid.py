@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -64,7 +64,8 @@ class Grid:
 def _bases(scenarios: Scenarios) -> tuple[list[Scenario], list[Any]]:
     if isinstance(scenarios, Scenario):
         return [scenarios], []
-    bases = list(scenarios.values() if isinstance(scenarios, Mapping) else np.atleast_1d(scenarios))  # type: ignore[arg-type]
+    given: Any = scenarios.values() if isinstance(scenarios, Mapping) else scenarios
+    bases = list(given) if isinstance(given, Iterable) else []
     if not bases or not all(isinstance(base, Scenario) for base in bases):
         raise ValueError("scenario: must be a Scenario, or a list or dict of them")
     return bases, list(map(str, scenarios)) if isinstance(scenarios, Mapping) else list(

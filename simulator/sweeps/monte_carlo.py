@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator import training
+from simulator import conditions
 from simulator.attacks import Emulator
 from simulator.core.arrays import Int, ratio
 from simulator.core.intervals import detection_rate, ratio_spread, wilson
@@ -20,7 +20,7 @@ from simulator.scenario import Scenario
 from simulator.sweeps.cases import Case, Job, Workplace
 
 _CHUNKS_IN_A_BATCH = 16
-# A tally is one array: undecided trials, busy verdicts at three thresholds, and decided trials by rank.
+# A tally is one array: undecided trials, busy verdicts at three thresholds, and trials by rank.
 _UNDECIDED, _HITS, _RANKS = 0, slice(1, 4), slice(4, None)
 _TALLY_SIZE = 4 + len(LEVELS) + 1
 
@@ -85,10 +85,10 @@ def tally_all(
 def _enrol(worlds: dict[str, World], case: Case, busy: bool, place: Workplace) -> Tally:
     scenario, need = case.scenario, case.model.base.features.report.needs
     emulated = isinstance(scenario.attack, Emulator)
-    drawn = training.idle_world(scenario)
+    drawn = conditions.idle_world(scenario)
     if busy or emulated:
         drawn = [
-            *training.busy_world(scenario),
+            *conditions.busy_world(scenario),
             scenario.snr_db,
             case.drop,
             emulated and scenario.attack,
@@ -96,7 +96,7 @@ def _enrol(worlds: dict[str, World], case: Case, busy: bool, place: Workplace) -
     sampler = Sampler(scenario, need, Streams(case.seed), busy, drop=case.drop, device=place.device)
     world_key = place.identify(*drawn, sampler.holds, sampler.chunk, busy, case.seed, place.device)
     world = worlds.setdefault(world_key, World(sampler))
-    key = world_key + place.identify(case.model, scenario.liars, *training.faults(scenario))
+    key = world_key + place.identify(case.model, scenario.liars, *conditions.faults(scenario))
     return world.tallies.setdefault(key, Tally(key, case.model, scenario))
 
 
@@ -145,7 +145,7 @@ def summarize(scenario: Scenario, counts: Int, target_pd: float) -> dict[str, An
         ]
         independent = int(min(total.sum(), independent_decisions(scenario, state == "busy")))
         found |= detection_rate(
-            said.sum(axis=(0, 1)), total.sum(), independent, np.fmax(*spreads)
+            said.sum(axis=(0, 1)), total.sum(), independent, np.fmax.reduce(spreads)
         ).named(rate)
         found |= {
             events: said[..., 1].sum(),

@@ -36,9 +36,7 @@ def run_all(cases: list[Case], duration_s: float, place: Workplace) -> list[dict
 
 
 def _run(case: Case, duration_s: float, device: str, wanted: list[int]) -> list[Any]:
-    run = run_trained(
-        case.scenario, case.model, duration_s, case.seed, case.drop, device, show_progress=False
-    )
+    run = run_trained(case.scenario, case.model, duration_s, case.seed, case.drop, device)
     return [run.metrics.as_dict()]
 
 
@@ -73,7 +71,7 @@ def summarize(runs: np.ndarray, target_pd: float) -> dict[str, Any]:
             floor = own / np.sqrt(len(runs)) if counted else own
             found |= (
                 Estimate(found[name], np.nan, np.nan)
-                .at_least(np.fmax(np.fmax(*spreads), floor))
+                .at_least(np.fmax.reduce([*spreads, floor]))
                 .named(name)
             )
             for axis, suffix in ((1, "repeat"), (0, "drop")):

@@ -92,7 +92,8 @@ def table(result: "xarray.Dataset") -> Any:
 def save(result: "xarray.Dataset", path: FilePath) -> None:
     """Save a sweep or a trace: whole as netCDF (.nc), or its table as CSV."""
     if _suffix(path) == ".csv":
-        return write_csv(table(result), path)
+        write_csv(table(result), path)
+        return
     with atomic(path) as partial:
         result.to_netcdf(partial, engine="h5netcdf")
 

@@ -1,5 +1,6 @@
 """`sweep`: check every point, train what they need, run them, and label the result."""
 
+import itertools
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +13,7 @@ from simulator.core.devices import CPU, check_device
 from simulator.core.files import FilePath
 from simulator.core.identity import Fingerprints
 from simulator.core.models import Count, Rate, checked
+from simulator.core.progress import showing_progress
 from simulator.core.randomness import Streams
 from simulator.detectors.calibration import LEVELS
 from simulator.readying import check_trainable, ready
@@ -78,41 +80,34 @@ def sweep(
     grid = Grid.of(scenario, axes, partial(_check, duration_s=duration_s, drops=drops))
     if len(grid.points) * repeats * drops > MAX_POINTS:
         raise ValueError(f"repeats, drops: with them, a sweep is limited to {MAX_POINTS:,} points")
-    place = Workplace(
-        check_jobs(jobs), Store(store), check_device(device), progress, Fingerprints()
-    )
-    seeds = [
-        int(seed),
-        *(int(Streams(seed).rng("repeat", n).integers(2**63)) for n in range(1, repeats)),
-    ]
-    wanted = [(point, own_seed) for point in grid.points for own_seed in seeds]
-    models = ready(wanted, device, place.store, place.jobs, place.identify, progress)
-    cases = [
+    place = Workplace(check_jobs(jobs), Store(store), check_device(device), Fingerprints())
+    settings: dict[str, Any] = {"repeats": repeats, "drops": drops, "target_pd": target_pd}
+    shape = (len(grid.points), repeats, drops)
+    with showing_progress(progress):
+        cases = _cases(grid, int(seed), repeats, drops, place)
+        if duration_s is None:
+            tallies = monte_carlo.tally_all(cases, trials, precision, place)
+            points = zip(grid.points, np.reshape(tallies, (*shape, 2, -1)), strict=True)
+            rows = [monte_carlo.summarize(point, counts, target_pd) for point, counts in points]
+            settings |= {"trials": trials, "precision": precision}
+        else:
+            runs = np.array(over_time.run_all(cases, duration_s, place), object).reshape(shape)
+            rows = [over_time.summarize(own, target_pd) for own in runs]
+            settings |= {"duration_s": float(duration_s)}
+    described = grid.bases if "scenario" in grid.coordinates else grid.bases[0]
+    settings |= {"device": device, "axes": list(grid.coordinates)}
+    return _dataset(grid, rows).assign_attrs(provenance.attributes(described, seed, **settings))
+
+
+def _cases(grid: Grid, seed: int, repeats: int, drops: int, place: Workplace) -> list[Case]:
+    others = (int(Streams(seed).rng("repeat", n).integers(2**63)) for n in range(1, repeats))
+    wanted = list(itertools.product(grid.points, [seed, *others]))
+    models = ready(wanted, place.device, place.store, place.jobs, place.identify)
+    return [
         Case(point, model, own_seed, drop)
         for (point, own_seed), model in zip(wanted, models, strict=True)
         for drop in range(drops)
     ]
-    shape = (len(grid.points), repeats, drops)
-    if duration_s is None:
-        counts = np.reshape(monte_carlo.tally_all(cases, trials, precision, place), (*shape, 2, -1))
-        rows = [
-            monte_carlo.summarize(*pair, target_pd)
-            for pair in zip(grid.points, counts, strict=True)
-        ]
-        settings: dict[str, Any] = {"trials": trials, "precision": precision}
-    else:
-        runs = np.array(over_time.run_all(cases, duration_s, place), object).reshape(shape)
-        rows = [over_time.summarize(own, target_pd) for own in runs]
-        settings = {"duration_s": float(duration_s)}
-    described = grid.bases if "scenario" in grid.coordinates else grid.bases[0]
-    settings |= {
-        "repeats": repeats,
-        "drops": drops,
-        "target_pd": target_pd,
-        "device": device,
-        "axes": list(grid.coordinates),
-    }
-    return _dataset(grid, rows).assign_attrs(provenance.attributes(described, seed, **settings))
 
 
 def _check(scenario: Scenario, duration_s: float | None, drops: int) -> None:

@@ -1,0 +1,177 @@
+"""The command and the plots."""
+
+import json
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import SMALL
+from PIL import Image
+
+import simulator as sim
+from simulator import plot, theory
+from simulator.cli import main
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        main(line.split())
+        return capsys.readouterr().out
+
+    return call
+
+
+def test_run_prints_a_table_and_plots(command, tmp_path):
+    assert "hole_utilization" in command("run")
+    assert Image.open(tmp_path / "run.png").width > 1000
+
+
+def test_flags_override_a_file_and_json_is_all_that_prints(command, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import simulator as s\nprint('hello')\nscenario = s.Scenario(users=2, detector='energy')"
+    )
+    printed = json.loads(
+        command(
+            "run mine.py --snr-db -18 -17 --duration-s 30 --seed 4 --json --out t.nc --save-model m.npz"
+        )
+    )
+    run = sim.simulate(sim.Scenario(users=2, detector="energy", snr_db=(-18, -17)), 30, 4)
+    assert (printed["pd"], printed["interference"]) == (run.metrics.pd, run.metrics.interference)
+    assert sim.load("t.nc").identical(run.trace)
+    assert (
+        json.loads(command("run mine.py --detector m.npz --duration-s 0.05 --json"))[
+            "detection_delay_s"
+        ]
+        is None
+    )
+
+
+def test_sweep(command):
+    rows = json.loads(
+        command(
+            "sweep --users 2 3 --snr-db -20 -15 --detector mme energy --trials 500 --json --plot p.pdf"
+        )
+    )
+    result = sim.sweep(
+        sim.Scenario(), users=[2, 3], snr_db=[-20, -15], detector=["mme", "energy"], trials=500
+    )
+    assert [row["pd"] for row in rows] == result["pd"].values.ravel().tolist()
+    assert "throughput" in command(
+        "sweep --uncertainty-db 0 1 --detector energy --duration-s 10 --plot p.png"
+    )
+
+
+def test_scan_and_a_recorded_primary(command):
+    sim.record(
+        SMALL.replace(users=1, snr_db=10, traffic=sim.traffic.Replay([(0.2, 0.3)], 0.4)),
+        "made",
+        0.4,
+    )
+    assert "at the floor" in command("scan made.sigmf-meta")
+    printed = json.loads(command("scan made.sigmf-meta --noise 0:150000 --out found.csv --json"))
+    assert (printed["bursts_found"], printed["idle_stretches"][0]["status"]) == (1, "hole")
+    assert json.loads(command("run --signal made.sigmf-meta --json"))["independent_busy"] == 26
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run --users 0", "users: must be"),
+        ("run --detector enrgy", "Did you mean 'energy'"),
+        ("run absent.py", "absent.py: there is no such file"),
+        ("run --plot run.txt", "must end in"),
+        ("sweep --users 1 2 --detector mme", "at users=1"),
+        ("scan absent.cu8", "no such file"),
+        ("leaderboard --condition whte", "'white'"),
+    ],
+)
+def test_a_refusal_is_one_line(command, capsys, line, cause):
+    with pytest.raises(SystemExit, match="2"):
+        command(line)
+    message = capsys.readouterr().err
+    assert cause in message
+    assert message.count("\n") == 1
+
+
+def test_every_model_is_listed(command):
+    listing = command("list")
+    assert all(name in listing for name in [*sim.detectors.CATALOG, *sim.signals.CATALOG])
+
+
+def test_importing_loads_nothing_heavy():
+    heavy = {"torch", "sklearn", "numba", "matplotlib", "xarray", "scipy", "networkx"}
+    code = f"import sys, simulator.cli; print({heavy} & set(sys.modules))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+        == "set()\n"
+    )
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_plots_of_a_sweep_show_its_numbers():
+    result = sim.sweep(SMALL, users=[2, 3], snr_db=[-9, -15, -12], trials=1000)
+    _, own = plt.subplots()
+    assert (
+        plot.pd_vs_snr(
+            result, ax=own, theory={"$exact": lambda snr: theory.energy_pd(snr, 400, 0.1)}
+        )
+        is own
+    )
+    assert legend(own) == ["2 users", "3 users", r"\$exact"]
+    assert np.array_equal(
+        own.lines[1].get_ydata(), result["pd"].sel(users=3, snr_db=[-15, -12, -9])
+    )
+    assert len(legend(plot.pd_vs_users(result))) == 3
+    assert len(legend(plot.roc(result))) == 6
+    assert np.array_equal(plot.heatmap(result).images[0].get_array(), result["pd"])
+    point = result.sel(users=2, snr_db=-12)
+    assert (
+        plot.confusion_matrix(point).texts[0].get_text().startswith(str(point["detections"].item()))
+    )
+    with pytest.raises(ValueError, match="pick one users"):
+        plot.confusion_matrix(result)
+
+
+@pytest.mark.parametrize("frames", [1, 100, 100_000])
+def test_the_timeline_stays_light_at_any_length(frames):
+    run = sim.simulate(SMALL.replace(snr_db=-12, link=sim.network.Link(loss=0.5)), frames * 0.05)
+    figure = plot.timeline(run)
+    figure.canvas.draw()
+    assert max(len(line.get_xdata()) for ax in figure.axes for line in ax.lines) <= 2500
+    if frames == 100:
+        marked = {line.get_label(): len(line.get_xdata()) for line in figure.axes[2].lines}
+        assert (marked["false alarm"], marked["miss"]) == (
+            run.metrics.false_alarms,
+            run.metrics.busy_frames - run.metrics.detections,
+        )
+
+
+def test_the_chart_of_the_manifold_keeps_geodesic_distance():
+    from simulator.plot.features import Chart
+
+    chart, iq = Chart(SMALL, 200, 0), sim.sample(SMALL, 5).astype(complex)
+    points, mean = (
+        iq @ iq.conj().swapaxes(1, 2) / 400,
+        np.linalg.inv(chart.whitener.conj().T @ chart.whitener),
+    )
+    assert np.hypot(*chart.place(points)) == pytest.approx(sim.manifold.distance(points, mean))
+
+
+@pytest.mark.parametrize("name", ["energy", "ig-dnn", "anderson-darling"])
+def test_a_run_saves_as_a_movie(tmp_path, name):
+    scenario = SMALL.replace(detector=name, places=sim.Places(), traffic=[sim.traffic.OnOff()] * 2)
+    plot.animate(sim.simulate(scenario, 0.3), tmp_path / "run.gif")
+    assert Image.open(tmp_path / "run.gif").n_frames == 6
+
+
+def test_users_text_stays_text_in_a_notebook():
+    scenario = SMALL.replace(detector=sim.detectors.Custom(np.sum, name="<script>"))
+    assert "&lt;script&gt;" in scenario._repr_html_()

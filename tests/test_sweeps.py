@@ -1,0 +1,303 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import SMALL, covers, normal, tolerance
+
+import simulator as sim
+from simulator import detectors, noise, theory
+from simulator.core.identity import VOLATILE, fingerprint
+from simulator.sweeps import monte_carlo
+
+AXES = {"users": [2, 3], "snr_db": [-14, -11], "detector": ["energy", "ig-dnn"]}
+
+
+def test_a_result_is_labelled_and_saves(tmp_path):
+    result = sim.sweep(SMALL, **AXES, trials=2000, seed=3)
+    assert result["pd"].dims == ("users", "snr_db", "detector")
+    assert (result["detections"] / result["busy_trials"] == result["pd"]).all()
+    assert json.loads(result.attrs["scenario"])["samples"] == 400
+    assert (result.attrs["seed"], json.loads(result.attrs["versions"])["coopsense"]) == (
+        3,
+        sim.__version__,
+    )
+    sim.save(result, tmp_path / "result.nc")
+    assert sim.load(tmp_path / "result.nc").identical(result)
+    named = sim.sweep(
+        SMALL, detector=[detectors.Custom(lambda p: p[:, 0], "powers", name="=1+1")], trials=10
+    )
+    sim.save(named, tmp_path / "result.csv")
+    assert (tmp_path / "result.csv").read_text().splitlines()[1].startswith("'=1+1,")
+
+
+def test_a_point_does_not_depend_on_the_others():
+    alone = sim.sweep(SMALL, users=3, snr_db=-11.0, detector="ig-dnn", trials=2000)
+    among = sim.sweep(SMALL, **AXES, trials=2000).sel(
+        users=3, snr_db=-11, detector="ig-dnn", drop=True
+    )
+    assert alone.equals(among)
+
+
+def test_roc_and_auc_match_scikit_learn_and_theory():
+    from sklearn.metrics import roc_auc_score
+
+    scenario = SMALL.replace(snr_db=-14)
+    result, model = sim.sweep(scenario, trials=100_000), sim.train(scenario)
+    busy = np.arange(8000) % 2 == 0
+    assert result["auc"] == pytest.approx(
+        roc_auc_score(busy, model.score(sim.sample(scenario, 8000, busy))), abs=tolerance(0.8, 4000)
+    )
+    curve = result.sel(level=slice(0.02, 0.9))
+    assert abs(
+        curve["roc_pd"] - theory.energy_pd(-14, 400, curve["roc_pfa"], users=3)
+    ).max() < tolerance(0.5, 20_000)
+
+
+def test_intervals_include_the_calibration_s_error():
+    """With many trials and a small calibration, the threshold's error is nearly all there is."""
+    scenario = SMALL.replace(users=1, samples=8, snr_db=-3, noise=noise.Impulsive(0, 0))
+    results = [sim.sweep(scenario, trials=40_000, seed=seed) for seed in range(60)]
+    for name, truth in (("pfa", 0.1), ("pd", theory.energy_pd(-3, 8, 0.1))):
+        assert np.mean(
+            [covers(result, name, truth, widen=1) for result in results]
+        ) > 0.95 - tolerance(0.95, 60)
+
+
+def test_the_snr_for_a_wanted_pd():
+    result = sim.sweep(SMALL, snr_db=np.arange(-14, -8, 0.7), users=[1, 3, 200], trials=50_000)
+    needed = sim.snr_for_pd(result, 0.8)
+    assert theory.energy_pd(needed.sel(users=3), 400, 0.1, users=3) == pytest.approx(
+        0.8, abs=tolerance(0.5, 50_000)
+    )
+    assert np.isnan(needed.sel(users=200))
+    assert result["pd"].sel(snr_db=-11.9).shape == (3,)
+
+
+def test_other_ways_to_pose_a_study():
+    linked = sim.sweep(
+        {"few": SMALL, "many": SMALL.replace(users=12, samples=100)}, pd=[0.9, 0.99], snr_db=-12
+    )
+    assert linked["pd"].dims == ("scenario", "target_pd")
+    assert covers(linked, "pd", [0.9, 0.99])
+    boundary = sim.sweep(SMALL, detector="ig-dnn", own_boundary=True, train_snr_db=(-9, -9))
+    assert boundary["pfa"] == pytest.approx(1 - boundary["pd"].item(), abs=0.06)
+    repeated = sim.sweep(SMALL, snr_db=-12, repeats=4, trials=5000)
+    assert len(set(repeated["pd_by_repeat"].values)) == 4
+    assert repeated["pd"] == pytest.approx(repeated["pd_by_repeat"].values.mean())
+
+
+def test_runs_over_time_are_those_of_simulate():
+    result = sim.sweep(SMALL, users=[2, 5], duration_s=60, seed=2)
+    assert (
+        result["hole_utilization"].sel(users=5)
+        == sim.simulate(SMALL.replace(users=5), 60, 2).metrics.hole_utilization
+    )
+    assert result["user_throughput"].sel(users=2).count() == 2
+    repeated = sim.sweep(SMALL, duration_s=60, repeats=3)
+    assert repeated["frames"] == 3600
+    assert (
+        repeated["throughput_low"]
+        < repeated["throughput_by_repeat"].mean()
+        < repeated["throughput_high"]
+    )
+
+
+def test_a_bad_point_is_named_before_any_work():
+    calls = []
+    spy = detectors.Custom(lambda iq: calls.append(1))
+    with pytest.raises(ValueError, match="at detector=mme, users=1: users"):
+        sim.sweep(SMALL, detector=[spy, "mme"], users=[2, 1])
+    assert not calls
+    for arguments, cause in [
+        ({"user": [1]}, "'users'"),
+        ({"users": []}, "empty"),
+        ({"drops": 2}, "places"),
+        ({"trials": 0}, "trials"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            sim.sweep(SMALL, **arguments)
+
+
+def test_precision_stops_each_point_in_its_own_time():
+    result = sim.sweep(SMALL, snr_db=[-13, 0], precision=0.001)
+    assert result["busy_trials"][0] > 900_000 > 4 * result["busy_trials"][1]
+    assert result["busy_trials"][0] < 2_000_000
+
+
+def test_memory_does_not_grow_with_trials():
+    peaks = []
+    for trials in (10, 200_000, 2_000_000):
+        tracemalloc.start()
+        sim.sweep(SMALL, trials=trials)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
+def notebook_models():
+    """Defined in `__main__` with no source file, as in a notebook."""
+    cell = {"__name__": "__main__", "np": np, "sim": sim}
+    exec(
+        "@sim.model\nclass Scaled:\n    gain: float = 0.9\n"
+        "    def gains(self, rng, trials, users): return self.gain * np.exp(6j * rng.random((trials, users)))\n"
+        "def strongest(powers): return powers.max(axis=1)",
+        cell,
+    )
+    return {
+        "channel": cell["Scaled"](),
+        "detector": ["ig-dnn", "mme", detectors.Custom(cell["strongest"], "powers")],
+    }
+
+
+@pytest.mark.parametrize("mode", [{"trials": 150_000}, {"duration_s": 50}, {"precision": 0.002}])
+def test_two_workers_give_the_result_of_one(mode):
+    from simulator import readying
+
+    results = []
+    for jobs in (2, 1):
+        readying._RECENT.clear()
+        results.append(sim.sweep(SMALL, snr_db=[-13, -11], **notebook_models(), **mode, jobs=jobs))
+    assert results[0].identical(results[1])
+
+
+def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(tmp_path):
+    import os
+
+    from distributed import Client
+
+    study = {"snr_db": range(-16, -10), "trials": 200_000, **notebook_models()}
+    with Client(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as client:
+        victim, done_at_kill = next(iter(client.run(os.getpid).values())), []
+
+        def kill_on_the_way():
+            deadline = time.monotonic() + 120
+            while len(list(tmp_path.rglob("*.json"))) < 5 and time.monotonic() < deadline:
+                time.sleep(0.02)
+            os.kill(victim, signal.SIGKILL)
+            done_at_kill.append(len(list(tmp_path.rglob("*.json"))))
+
+        killer = threading.Thread(target=kill_on_the_way)
+        killer.start()
+        spread = sim.sweep(SMALL, **study, jobs=client, store=tmp_path)
+        killer.join()
+    assert done_at_kill[0] < len(list(tmp_path.rglob("*.json")))
+    assert spread.identical(sim.sweep(SMALL, **study))
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The sizes of the batches that were really drawn."""
+    sizes, count = [], monte_carlo._count
+    monkeypatch.setattr(monte_carlo, "_count", lambda *job: sizes.append(job[3]) or count(*job))
+    return sizes
+
+
+def test_a_store_is_reused_for_more_trials_and_points(tmp_path, computed):
+    sim.sweep(SMALL, snr_db=[-12], trials=2**17, store=tmp_path)
+    computed.clear()
+    grown = sim.sweep(SMALL, snr_db=[-12, -11], trials=2**18, store=tmp_path)
+    assert computed == [2**17] * 4
+    next(tmp_path.rglob("*.json")).write_text("[1, 2")
+    assert grown.identical(sim.sweep(SMALL, snr_db=[-12, -11], trials=2**18, store=tmp_path))
+    assert grown.identical(sim.sweep(SMALL, snr_db=[-12, -11], trials=2**18))
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_sweep_resumes(tmp_path, interruption, computed):
+    study = {
+        "snr_db": list(range(-24, -14)),
+        "trials": 400_000,
+        "detector": "mme",
+        "store": str(tmp_path),
+    }
+    code = f"import simulator as s; s.sweep(s.Scenario(), **{study})"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as process:
+        while len(list(tmp_path.rglob("*.json"))) < 8 and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(interruption)
+    resumed, redone = sim.sweep(sim.Scenario(), **study), len(computed)
+    computed.clear()
+    assert resumed.identical(sim.sweep(sim.Scenario(), **study | {"store": None}))
+    assert 0 < redone < len(computed)
+
+
+def defined(source, name="made"):
+    cell = {"__name__": "__main__", "np": np, "sim": sim, "normal": normal}
+    exec(source, cell)
+    return cell[name]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def made(x): return x * {}",
+        "K = {}\ndef helper(x): return x * K\ndef made(x): return [helper(v) for v in x]",
+        "def outer(k): return lambda x: x * k\nmade = outer({})",
+        "def made(x, k={}): return x * k",
+        "TABLE = np.arange(9000.); TABLE[4000] = {}\ndef made(x): return TABLE",
+        "class Base:\n    def f(self): return {}\nclass Own(Base): pass\nmade = Own()",
+        "class Own:\n    def __init__(self, k): self.k = k\nmade = Own({})",
+        "class Own:\n    def __call__(self): return {}\nmade = Own()",
+        "@sim.model\nclass Own:\n    k: int = 0\n    @property\n    def f(self): return {}\nmade = Own()",
+        "import functools\nmade = functools.partial(np.clip, max={})",
+        "def twice(f, k):\n    import functools\n    return functools.wraps(f)(lambda x: k * f(x))\nmade = twice(abs, {})",
+        "from scipy import stats\nmade = stats.gamma({})",
+        "from sklearn.svm import SVC\nmade = SVC(C={})",
+    ],
+)
+def test_a_fingerprint_follows_the_code_and_what_it_refers_to(source):
+    first, same, changed = (fingerprint(defined(source.format(k))) for k in (1, 1, 2))
+    assert first == same != changed
+
+
+def test_what_cannot_be_fingerprinted_is_never_stored(tmp_path):
+    source = (
+        "import threading\nLOCK = threading.Lock()\ndef made(p):\n    with LOCK: return p[:, 0]"
+    )
+    assert fingerprint(defined(source)).startswith(VOLATILE)
+    sim.sweep(
+        SMALL, detector=detectors.Custom(defined(source), "powers"), store=tmp_path, trials=100
+    )
+    assert not list(tmp_path.rglob("*.*"))
+
+
+def test_a_change_never_reuses_stale_results(tmp_path):
+    def pd(sign, **fields):
+        detector = detectors.Custom(
+            defined(f"def made(p): return {sign} * p.sum(axis=1)"), "powers"
+        )
+        return sim.sweep(SMALL, detector=detector, store=tmp_path, trials=500, **fields)["pd"]
+
+    assert pd(1) > 0.9 > 0.1 > pd(-1)
+    assert pd(1, noise=noise.Gaussian(3)) < 0.5
+
+
+def test_a_leaderboard_takes_an_own_detector():
+    from simulator.leaderboards import BOUND, markdown
+
+    mine = detectors.Custom(lambda p: p.max(axis=1), "powers", name="a|b")
+    board = sim.leaderboard(
+        mine,
+        rivals=["energy", "mme"],
+        conditions={"three": SMALL, "one": SMALL.replace(users=1)},
+        trials=1000,
+    )
+    energy = board["snr_db"].sel(detector="energy", condition="three")
+    assert theory.energy_pd(energy, 400, 0.1, users=3) == pytest.approx(
+        0.9, abs=tolerance(0.9, 10_000, 20_000)
+    )
+    assert (
+        board["snr_db"].sel(detector=BOUND, condition="three")
+        < energy
+        < board["snr_db"].sel(detector="a|b", condition="three")
+    )
+    assert np.isnan(board["snr_db"].sel(detector="mme", condition="one"))
+    assert r"| a\|b | not stated |" in markdown(board)
