@@ -35,7 +35,7 @@ _TITLES = {
     "throughput": "Throughput (share of time)",
     "outage": "Share of drops below the target Pd",
 }
-_UNITS = {"_s": "s", "_hz": "Hz", "_db": "dB"}
+_UNITS = {"_s": "s", "_hz": "Hz", "_db": "dB", "_samples": "samples"}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:

@@ -42,6 +42,11 @@ class Recording:
         return self.files[0].name if self.files else "the recording"
 
     @property
+    def label(self) -> str:
+        is_whole = len(self) == self.source.shape[1]
+        return self.name if is_whole else f"{self.name}[{self.start}:{self.stop}]"
+
+    @property
     def identity(self) -> tuple[object, ...]:
         return self.source, self.start, self.stop, self.sample_rate_hz
 

@@ -55,7 +55,7 @@ class Replayed:
 
     @property
     def label(self) -> str:
-        return f"Recorded({self.path.name})"
+        return f"Recorded({self.path.label})"
 
     def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> Self:
         """This model as one scenario uses it for one purpose."""

@@ -1,0 +1,89 @@
+"""Everything that the manual, the notebooks and the scenarios show must run."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from helpers import normal
+from nbclient import NotebookClient
+
+import simulator as sim
+from simulator.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_s_examples_run_and_its_links_lead_somewhere(page):
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        for line in re.findall(r"^coopsense (.*)", code, re.MULTILINE):
+            main(shlex.split(line, comments=True))
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
+)
+def test_a_notebook_runs_and_draws(path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = NotebookClient(nbformat.read(path, as_version=4), timeout=300).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+def script(name):
+    return runpy.run_path(str(ROOT / "scenarios" / f"{name}.py"))
+
+
+ANSWERS = {
+    "hidden_node": lambda r: (r["outage"].sel(users=16) < r["outage_low"].sel(users=1)).all(),
+    "sensing_time": lambda r: abs(r["hole_utilization"].idxmax() - 14.16e-3 * 6e6) < 20_000,
+    "reporting_cost": lambda r: 4 < r["hole_utilization"].sel(detector="energy").idxmax() < 32,
+    "unsynchronised": lambda r: (
+        r["pd"][-1].sel(detector="mme") < r["pd"][-1].sel(detector="energy") - 0.2
+    ),
+    "liars": lambda r: (
+        r["pd"].sel(liars=3, detector="reputation") > r["pd_high"].sel(liars=3, detector="vote")
+    ),
+    "channel_hopping": lambda r: r["throughput"].idxmax() == "bandit",
+    "tracking": lambda r: (r["pd"].diff("detector") > 0).all(),
+}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_scenario_answers_its_question(name, tmp_path):
+    assert ANSWERS[name](script(name)["main"](tmp_path))
+    assert (tmp_path / f"{name}.png").exists()
+
+
+def test_the_papers_scripts_draw_every_figure(tmp_path):
+    script("ig_dnn_paper")["main"](tmp_path, trials=200, repeats=2)
+    script("ensemble_paper")["main"](tmp_path, trials=200)
+    drawn = {path.stem for path in tmp_path.glob("*.png")}
+    assert drawn == {f"ig_dnn_figure_{n}" for n in range(4, 10)} | {
+        f"ensemble_figure_{n}" for n in (4, 5, *range(8, 17))
+    }
+
+
+def test_the_comparison_in_recorded_noise():
+    rng = np.random.default_rng(0)
+    files = [
+        sim.recordings.write(name, sim.recordings.from_array(normal(rng, 300_000), 1e6))
+        for name in "ab"
+    ]
+    result = script("real_noise")["main"](*files, detectors=["energy"], trials=500)
+    assert result["independent_idle"].values.tolist() == [[100, 500]]
