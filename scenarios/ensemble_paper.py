@@ -115,7 +115,7 @@ def main(folder=Path("results"), trials=10_000):
     for number, name in ((12, "64qam"), (13, "qpsk")):
         save(number, plot.roc(sweep(MODULATIONS[name], snr_db=[-18, -15, -12, -10])), name.upper())
     save(14, plot.roc(sweep(snr_db=-15, detector=[adaboost, svm, "energy"])), "-15 dB")
-    three = [adaboost, "crest-factor", "energy"]
+    three = ["cyclic-adaboost", "crest-factor", "energy"]
     save(15, plot.roc(sweep(snr_db=-12, detector=three)), "-12 dB")
     last = sweep(qam, snr_db=snrs, detector=three, noise=[noise.Gaussian(), noise.Gaussian(1)])
     save(16, plot.pd_vs_snr(last.assign_coords(noise=["known noise", "±1 dB"])), "64-QAM, Pfa 0.1")

@@ -38,6 +38,8 @@ MAX_USERS = 10_000
 MAX_COVARIANCE_USERS = 128
 MAX_VALUES = 2**27
 """Users times samples, where every sample is drawn."""
+MAX_WAVEFORM = 2_000_000
+"""Samples of any other signal, of which thousands of waveforms are drawn."""
 EXACT_COUNTS = 32
 """Up to here, every count of arrived reports has its own fit and calibration."""
 _SAMPLE_BITS = 16
@@ -90,7 +92,7 @@ class Scenario:
     users: Annotated[Count, Field(le=MAX_USERS)] = 5
     snr_db: Annotated[Any, PlainValidator(_snr)] = -16.0
     """One number, one for each user, or a `Uniform` range that each decision draws from."""
-    samples: Annotated[Count, Field(le=10**9)] = 5000
+    samples: Annotated[Count, Field(le=10**8)] = 5000
     """For each user and decision."""
     sample_rate_hz: Annotated[Positive, Field(le=1e12)] = 1e6
     frame_s: Annotated[Positive, Field(ge=1e-8, le=1e6)] = 0.05
@@ -196,6 +198,8 @@ class Scenario:
             )
 
     def _check_world(self) -> None:
+        if self.samples > MAX_WAVEFORM and not isinstance(self.signal, signals.Gaussian):
+            raise ValueError(f"samples: beyond {MAX_WAVEFORM:,}, use signal=signals.Gaussian()")
         if (getattr(self.channel, "doppler_hz", None) or 0) > self.sample_rate_hz / 2:
             raise ValueError("channel: doppler_hz exceeds half of sample_rate_hz")
         recorded: list[tuple[str, Any, int]] = [

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import threading
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,10 @@ from simulator.detectors.classifiers import Classifier, Scorer, seed_from
 _BATCH = 512
 _CURVE_POINTS = 40
 _HELD_OUT = 0.1
+_MOST_EPOCHS = 64
+"""A small training set gets fewer steps, or the network would learn it by heart."""
+_GLOBAL_SEED = threading.Lock()
+"""torch draws initial weights from one generator, which a Dask worker's threads share."""
 
 
 class Neural(Classifier):
@@ -38,8 +43,9 @@ class Neural(Classifier):
             for part in (features, busy)
         )
         held = max(1, int(_HELD_OUT * len(busy)))
-        batches = torch.tensor(rng.integers(held, len(busy), (self.steps, _BATCH)), device=device)
-        with one_thread(), torch.random.fork_rng(), torch.enable_grad():
+        steps = min(self.steps, max(100, _MOST_EPOCHS * len(busy) // _BATCH))
+        batches = torch.tensor(rng.integers(held, len(busy), (steps, _BATCH)), device=device)
+        with _GLOBAL_SEED, one_thread(), torch.random.fork_rng(), torch.enable_grad():
             torch.manual_seed(seed_from(rng))
             network = self.build(features.shape[1]).to(device)
             curve = self._descend(network, x, y, batches, held)
@@ -61,11 +67,11 @@ class Neural(Classifier):
         )
         curve = []
         for step, rows in enumerate(batches, 1):
-            optimizer.param_groups[0]["lr"] = self.learning_rate * (1 - (step - 1) / self.steps)
+            optimizer.param_groups[0]["lr"] = self.learning_rate * (1 - (step - 1) / len(batches))
             optimizer.zero_grad()
             loss(rows).backward()
             optimizer.step()
-            if step == 1 or step % max(1, self.steps // _CURVE_POINTS) == 0:
+            if step == 1 or step % max(1, len(batches) // _CURVE_POINTS) == 0:
                 network.eval()
                 with torch.no_grad():
                     curve.append(
@@ -77,7 +83,7 @@ class Neural(Classifier):
     def scorer(self, weights: Weights) -> Scorer:
         import torch
 
-        with torch.random.fork_rng():
+        with _GLOBAL_SEED, torch.random.fork_rng():
             network = self.build(int(weights["inputs"]))
         names = network.state_dict()
         network.load_state_dict({name: torch.tensor(weights[f"network.{name}"]) for name in names})

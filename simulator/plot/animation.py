@@ -66,9 +66,12 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
         style.legend_beside(panel)
     primary = next(item for item in panels["map"].collections if item.get_gid() == "primary")
     (trail,) = panels["chart"].plot([], [], "-o", color=style.RED, markevery=[-1], linewidth=1)
-    curtains = [panel.axvspan(0, stop_s, color="white", alpha=0.9, zorder=5) for panel in over_time]
+    curtains = [
+        panel.axvspan(0, stop_s, color="#F4F4F4", alpha=0.95, zorder=5) for panel in over_time
+    ]
     caption = figure.suptitle("Time")
-    moving = [primary, trail, *curtains, caption]
+    borders = [spine for panel in over_time for spine in panel.spines.values()]
+    moving = [primary, trail, *curtains, *borders, caption]
     for artist in moving:
         artist.set_animated(True)
     canvas = FigureCanvasAgg(figure)

@@ -46,6 +46,7 @@ def _caption(dimension: str, value: Any) -> str:
     ):
         return value
     patterns = {"snr_db": "{} dB", "users": "1 user" if value == 1 else "{} users"}
+    patterns |= {"target_pfa": "Pfa {}", "target_pd": "Pd {}", "samples": "{} samples"}
     return patterns.get(dimension, f"{dimension} = {{}}").format(shown(value))
 
 

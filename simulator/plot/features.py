@@ -15,7 +15,7 @@ from simulator.plot import style
 from simulator.sampling import Sampler
 from simulator.scenario import Scenario
 
-_MOST_COLUMNS = 700
+_MOST_COLUMNS = 180
 
 
 class Chart:
@@ -51,6 +51,7 @@ class Chart:
             ylabel="Change of shape (geodesic distance)",
         )
         ax.set_aspect("equal", adjustable="datalim")
+        ax.locator_params(nbins=5)
         ax.legend(fontsize="small", loc="lower right")
 
 
@@ -79,11 +80,12 @@ def cyclic_spectrum(
         origin="lower",
         extent=extent,
         aspect="auto",
+        interpolation="nearest",
         cmap=style.COLOUR_MAP,
         vmin=-range_db,
         vmax=0,
     )
-    ax.figure.colorbar(image, ax=ax, label="Magnitude (dB below the peak)")
+    ax.figure.colorbar(image, ax=ax, label="Magnitude (dB from the peak)")
     ax.set(
         xlabel="Cycle frequency α (cycles per sample)",
         ylabel="Frequency (cycles per sample)",

@@ -62,7 +62,10 @@ def network_map(
         label="user",
         **limits,
     )
-    ax.figure.colorbar(dots, ax=ax, label="SNR (dB)")
+    if np.ptp(snr_db):
+        ax.figure.colorbar(dots, ax=ax, label="SNR (dB)")
+    else:
+        dots.set_label(f"user, {snr_db[0]:.3g} dB")
     for user, place in enumerate(users if scenario.users <= _MOST_NAMED else ()):
         ax.annotate(str(user), place, xytext=(6, 6), textcoords="offset points", fontsize="small")
     if scenario.liars:
