@@ -25,7 +25,8 @@ def ticks(seconds: float) -> int:
 
 def frames_in(scenario: Scenario, duration_s: float) -> int:
     """The whole frames in a run."""
-    if checked("duration_s", duration_s, Positive) > _MAX_DURATION_S:
+    duration_s = checked("duration_s", duration_s, Positive)
+    if duration_s > _MAX_DURATION_S:
         raise ValueError(f"duration_s: the limit is {_MAX_DURATION_S:g}")
     frames = math.floor(duration_s / scenario.frame_s + 1e-6)
     if not 0 < frames <= MAX_FRAMES:

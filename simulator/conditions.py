@@ -49,7 +49,8 @@ def faults(scenario: Scenario) -> list[Any]:
 def of_fit(scenario: Scenario) -> list[Any]:
     if not scenario.detector.base.classifier:
         return [scenario.detector, *idle_world(scenario), counts(scenario)]
-    mixing = faults(scenario) if scenario.control.averages else []
+    control = scenario.control
+    mixing = faults(scenario) if control.averages or control.favours_some else []
     return [
         scenario.detector,
         *busy_world(scenario),
@@ -59,13 +60,16 @@ def of_fit(scenario: Scenario) -> list[Any]:
     ]
 
 
-def of_threshold(scenario: Scenario) -> list[Any]:
+def of_threshold(scenario: Scenario, seed: int, drop: int) -> list[Any]:
     target = ["pd", scenario.pd] if scenario.pd else [scenario.own_boundary or scenario.pfa]
+    target.append(scenario.detector.base.features)  # the user's own function may have changed
     if isinstance(scenario.untrained, Tracked):  # an idle frame remembers the busy ones before it
         rhythm = [scenario.snr_db, scenario.traffic, scenario.frame_s, scenario.policy]
-        return [*target, *busy_world(scenario), *faults(scenario), *rhythm]
+        placed = scenario.places and [seed, drop]
+        return [*target, *busy_world(scenario), *faults(scenario), *rhythm, placed]
     world = [scenario.snr_db, *busy_world(scenario)] if scenario.pd else idle_world(scenario)
-    return [*target, *world, *(faults(scenario) if _has_one_threshold(scenario) else [])]
+    mixed = _has_one_threshold(scenario) or scenario.control.favours_some
+    return [*target, *world, *(faults(scenario) if mixed else [])]
 
 
 def _has_one_threshold(scenario: Scenario) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from simulator.core.arrays import Bool, Real
+from simulator.core.arrays import Bool, Int, Real
 from simulator.core.randomness import Streams
 from simulator.network import CENTER, Centralized, Consensus, Failures, Link, Relayed
 
 _ROUNDING = 1 + 1e-9
+_EXAMPLE_REPORTS = 2**20
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,20 @@ class Network:
         redrawn = rng.random((trials, self.users)) < -np.expm1(-rate * frame_s)
         latest = np.maximum.accumulate(redrawn * np.arange(1, trials + 1)[:, None])
         return np.take_along_axis(fresh, latest, axis=0)
+
+    @property
+    def favours_some(self) -> bool:
+        """Whether some users' reports are likelier to arrive than others'."""
+        return self.lossy and not (self.on_time.all() and (self.hops == self.hops[0]).all())
+
+    def usual_senders(self, streams: Streams, count: int) -> Int:
+        """Examples of who the senders are when `count` reports arrive: (examples, count)."""
+        arrived = self.draw_independent(streams, _EXAMPLE_REPORTS // self.users).arrived
+        assert arrived is not None
+        examples = arrived[arrived.sum(axis=1) == count]
+        if not len(examples):  # so rare that the likeliest users will do
+            return np.argsort(-arrived.sum(axis=0), kind="stable")[None, :count]
+        return np.nonzero(examples)[1].reshape(-1, count)
 
     def draw_independent(self, streams: Streams, trials: int) -> Delivery:
         if self.is_faithful:

@@ -154,7 +154,7 @@ def _measure(
         scenario = scenario.replace(detector=detector)
     except ValueError:  # such as MME with one user
         return [np.nan] * 6
-    model = ready([(scenario, seed)], "cpu", Store(store), 1, Fingerprints())[0]
+    model = ready([(scenario, seed, 0)], "cpu", Store(store), 1, Fingerprints())[0]
     if has_shortcut(scenario, model.base.features.report.needs, busy=True):
         trials *= _CHEAP_FACTOR
     measure = partial(sweep, scenario.replace(detector=model), store=store, progress=False)

@@ -9,7 +9,7 @@ import numpy as np
 from simulator.clock import TICKS_PER_S, ticks
 from simulator.core.arrays import Bool, Int, ratio
 from simulator.core.display import html_table, shown
-from simulator.core.intervals import Estimate, batch_spread, detection_rate
+from simulator.core.intervals import Estimate, batch_spread, detection_rate, wilson
 from simulator.engine import Frames
 from simulator.sampling import independent_decisions
 from simulator.scenario import Scenario
@@ -157,6 +157,7 @@ def _access(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, Any]
     """Batch means give the sampling error, and the threshold's own interval adds to it."""
     strict, sends, lenient = (frames.decided & ~verdict for verdict in frames.verdicts.T)
     whole_frames = np.full(len(sends), ticks(scenario.frame_s))
+    sending_share = max(1 - time.start[0] / ticks(scenario.frame_s), 1e-9)
     found: dict[str, float] = {}
     for name, part, whole in (
         ("hole_utilization", time.clear, time.idle),
@@ -167,7 +168,10 @@ def _access(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, Any]
         most, value, least, perfect = (
             ratio(part @ x, total) for x in (strict, sends, lenient, ~frames.busy)
         )
-        estimate = Estimate(value, np.nan, np.nan).at_least(batch_spread(part * sends, whole))
+        # With few frames, batches can agree by chance, so each frame also counts as a trial.
+        _, low, high = wilson(min(value / sending_share, 1), total / ticks(scenario.frame_s))
+        counted = Estimate(value, low * sending_share, max(value, high * sending_share))
+        estimate = counted.at_least(batch_spread(part * sends, whole))
         found |= estimate.plus(value - least, most - value).named(name) | {
             f"{name}_perfect": perfect
         }

@@ -22,9 +22,12 @@ def _versions() -> str:
 
 def attributes(scenario: Scenario | list[Scenario], seed: int, **settings: Any) -> dict[str, Any]:
     """Attributes for a Dataset. netCDF takes no None, bool or dict, so most are JSON text."""
-    described = (
-        [s.describe() for s in scenario] if isinstance(scenario, list) else scenario.describe()
-    )
+    swept = {name: "an axis" for name in settings.get("axes", ()) if name != "scenario"}
+    many = isinstance(scenario, list)
+    each = [
+        one.describe() | swept for one in (scenario if isinstance(scenario, list) else [scenario])
+    ]
+    described = each if many else each[0]
     return {
         "format": FORMAT,
         "format_version": VERSION,

@@ -26,7 +26,7 @@ def train(scenario: Scenario, seed: int = 0, *, device: str = CPU) -> Model:
     """Fit the scenario's detector, where there is something to fit, then calibrate it."""
     if not isinstance(scenario, Scenario):
         raise ValueError(f"scenario: must be a Scenario, not {scenario!r:.60}")
-    wanted = [(scenario, int(Streams(seed).seed))]
+    wanted = [(scenario, int(Streams(seed).seed), 0)]
     return ready(wanted, check_device(device), Store(), 1, Fingerprints())[0]
 
 
@@ -42,18 +42,19 @@ def check_trainable(scenario: Scenario) -> None:
 
 
 def ready(
-    wanted: Sequence[tuple[Scenario, int]],
+    wanted: Sequence[tuple[Scenario, int, int]],
     device: str,
     store: Store,
     jobs: Any,
     identify: Fingerprints,
 ) -> list[Model]:
-    """A model for each (scenario, seed). Those that can share a fit or a threshold do."""
+    """A model for each (scenario, seed, drop). Those that can share a fit or a threshold do."""
     models: dict[int, Model] = {}
     fit_keys, holds_for = {}, {}
-    for index, (scenario, seed) in enumerate(wanted):
+    for index, (scenario, seed, drop) in enumerate(wanted):
         check_trainable(scenario)
-        given, holds_for[index] = scenario.detector, identify(*conditions.of_threshold(scenario))
+        holds_for[index] = identify(*conditions.of_threshold(scenario, seed, drop))
+        given = scenario.detector
         is_model = isinstance(given, Model) and _covers(given, scenario)
         if is_model and (given.is_frozen or given.conditions == holds_for[index]):
             models[index] = given
@@ -76,7 +77,7 @@ def ready(
             _remember(key, model)
         return {index: _for(wanted[index][0], found[key]) for index, key in keys.items()}
 
-    fitted = fetch(fit_keys, lambda i: partial(training.fit, *wanted[i], device), "Training")
+    fitted = fetch(fit_keys, lambda i: partial(training.fit, *wanted[i][:2], device), "Training")
     models |= fetch(
         {index: key + holds_for[index] for index, key in fit_keys.items()},
         lambda i: partial(_calibrate, fitted[i], *wanted[i], device, holds_for[i]),
@@ -102,8 +103,10 @@ def _for(scenario: Scenario, model: Model) -> Model:
     return model if same else dataclasses.replace(model, detector=scenario.untrained)
 
 
-def _calibrate(fitted: Model, scenario: Scenario, seed: int, device: str, holds_for: str) -> Model:
+def _calibrate(
+    fitted: Model, scenario: Scenario, seed: int, drop: int, device: str, holds_for: str
+) -> Model:
     model = calibrate(fitted, scenario, seed, device)
     if isinstance(model.detector, Tracked):
-        model = track(model, scenario.replace(attack=None), seed, device)
+        model = track(model, scenario.replace(attack=None), seed, drop, device)
     return dataclasses.replace(model, conditions=holds_for)

@@ -166,10 +166,10 @@ class Sampler:
 
     @cached_property
     def _place_gains_db(self) -> Real:
-        """The drop under evaluation, or many others to fit and calibrate on."""
+        """The drop of an evaluation or of a run in time, or many others to train on."""
         places, users = self.scenario.places, self.scenario.users
         assert places
-        if self.purpose == "evaluate":
+        if self.purpose == "evaluate" or self.busy is None:
             drop = drop_of(self.scenario, self.streams.seed, self.drop)
             assert drop
             return drop.gain_db[None]

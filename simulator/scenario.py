@@ -1,6 +1,7 @@
 """A scenario: the world, the network and the detector, checked before any work."""
 
 import dataclasses
+import inspect
 import os
 from dataclasses import KW_ONLY
 from functools import cached_property
@@ -53,11 +54,20 @@ def _snr(value: Any) -> Any:
     return checked("", value, Decibels)
 
 
-def _from_file_or(catalog: Any, recorded: type) -> PlainValidator:
+def _from_file_or(module: Any, *arguments: str) -> PlainValidator:
+    """Signals and noises both have `samples`, and differ in its arguments."""
+
     def validate(value: Any) -> Any:
         if isinstance(value, os.PathLike | Recording) or (isinstance(value, str) and "." in value):
-            return recorded(read(value))
-        return resolve(value, catalog, "samples")
+            return module.Recorded(read(value))
+        value = resolve(value, module.CATALOG, "samples")
+        try:
+            inspect.signature(value.samples).bind(*arguments)
+        except TypeError:
+            raise ValueError(
+                f"must be from {module.__name__}, or have samples({', '.join(arguments)})"
+            ) from None
+        return value
 
     return PlainValidator(validate)
 
@@ -77,6 +87,8 @@ def to_detector(value: Any) -> Any:
     is_maker = isinstance(value, type) or any(value is x for x in detectors.CATALOG.values())
     if callable(value) and not is_maker:
         raise ValueError("wrap a function of your own in detectors.Custom(function)")
+    if not (isinstance(value, str) or is_maker or hasattr(value, "base")):
+        raise ValueError(f"must be one detector, its name or a trained model, not {value!r:.60}")
     return resolve(value, detectors.CATALOG, "base")
 
 
@@ -96,9 +108,11 @@ class Scenario:
     """For each user and decision."""
     sample_rate_hz: Annotated[Positive, Field(le=1e12)] = 1e6
     frame_s: Annotated[Positive, Field(ge=1e-8, le=1e6)] = 0.05
-    signal: Annotated[Any, _from_file_or(signals.CATALOG, signals.Recorded)] = signals.OFDM()
+    signal: Annotated[Any, _from_file_or(signals, "rng", "trials", "samples")] = signals.OFDM()
     channel: Annotated[Any, plug(channels.CATALOG, "gains", "apply")] = channels.AWGN()
-    noise: Annotated[Any, _from_file_or(noises.CATALOG, noises.Recorded)] = noises.Gaussian()
+    noise: Annotated[Any, _from_file_or(noises, "rng", "trials", "users", "samples")] = (
+        noises.Gaussian()
+    )
     traffic: Annotated[Any, PlainValidator(_traffic)] = traffics.OnOff()
     """One model, or one for each licensed channel."""
     detector: Annotated[Any, PlainValidator(to_detector)] = detectors.IGDNN()
@@ -123,7 +137,9 @@ class Scenario:
     """The time to retune, which the transmission before a change of channel gives up."""
 
     def replace(self, **changes: Any) -> "Scenario":
-        """A copy with some fields changed."""
+        """A copy with some fields changed. A new target replaces the old one, of whatever kind."""
+        if "pfa" in changes or changes.get("pd") or changes.get("own_boundary"):
+            changes = {"pd": None, "own_boundary": False} | changes
         return dataclasses.replace(self, **changes)
 
     @property
@@ -224,7 +240,8 @@ class Scenario:
         needs = features.report.needs
         if self.users < features.least_users:
             raise ValueError(
-                f"users: {name} needs at least {features.least_users}, not {self.users}"
+                f"users: {name} needs at least {features.least_users} users or channels, "
+                f"not {self.users}"
             )
         if features.needs_full_rank and self.samples < needs * self.users:
             raise ValueError(

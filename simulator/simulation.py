@@ -101,8 +101,8 @@ class Run:
         return self.metrics._repr_html_()
 
 
-def _streams(seed: int) -> Streams:
-    return Streams(seed).child("run")
+def _streams(seed: int, drop: int = 0) -> Streams:
+    return Streams(seed).child(f"run in drop {drop}" if drop else "run")
 
 
 def simulate(
@@ -125,7 +125,7 @@ def run_trained(
     device: str = CPU,
 ) -> Run:
     count = frames_in(scenario, duration_s)
-    frames = Engine(scenario, model, count, _streams(seed), "evaluate", drop, device).run()
+    frames = Engine(scenario, model, count, _streams(seed, drop), "evaluate", drop, device).run()
     return Run(scenario, model, seed, measure(scenario, frames), frames)
 
 

@@ -20,7 +20,7 @@ _RAREST_SHARE = 0.02
 _LEAST_EVENTS = 10
 
 
-def track(model: Model, world: Scenario, seed: int, device: str) -> Model:
+def track(model: Model, world: Scenario, seed: int, drop: int, device: str) -> Model:
     holds_pd, rate = bool(world.pd), world.pd or world.pfa
     trials, streams = calibration_trials(world, holds_pd), Streams(seed).child("tracking")
 
@@ -28,16 +28,15 @@ def track(model: Model, world: Scenario, seed: int, device: str) -> Model:
         return (run.busy == holds_pd) & run.decided & ~run.switched
 
     single, frames = replace(model, rhythm=None, tracked=None), min(trials, _MOST_FIT_FRAMES)
-    first = Engine(world, single, frames, streams.child("fit"), "fit", device=device).run()
-    if model.rhythm is None:
-        assert first.deflection is not None
-        sensed = first.channel == np.arange(len(world.traffics))[:, None]
-        model = replace(model, rhythm=markov.fit(np.where(sensed, first.deflection, np.nan)))
+    first = Engine(world, single, frames, streams.child("fit"), "fit", drop, device).run()
+    assert first.deflection is not None
+    sensed = first.channel == np.arange(len(world.traffics))[:, None]
+    model = replace(model, rhythm=markov.fit(np.where(sensed, first.deflection, np.nan)))
     length = math.ceil(1.1 * trials / max(counted(first).mean(), _RAREST_SHARE))
     model = replace(model, tracked=Calibration.fixed(0, np.zeros(1)))
     # With several channels the threshold steers the policy, so a first pass gets it about right.
     for frames in [length // 4, length] if len(world.traffics) > 1 else [length]:
-        run = Engine(world, model, frames, streams.child(frames), "calibrate", device=device).run()
+        run = Engine(world, model, frames, streams.child(frames), "calibrate", drop, device).run()
         scores = run.score[counted(run)]
         if len(scores) * min(rate, 1 - rate) < _LEAST_EVENTS:
             raise ValueError(

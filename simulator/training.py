@@ -35,6 +35,7 @@ def default_span_db(scenario: Scenario) -> tuple[float, float]:
     if hasattr(scenario.noise, "level"):
         needed += np.ptp(scenario.noise.level(np.array([False, True])))
     low, high = to_db([ideal, needed]) + _SPAN_DB
+    low -= scenario.detector.base.features.narrowband_gain_db
     return round(2 * low) / 2, min(round(2 * high) / 2, 100)
 
 
@@ -122,9 +123,11 @@ def arrivals(
     streams: Streams,
     device: str,
 ) -> Iterator[tuple[int, Array]]:
-    """(count, reports) for each chunk of trials and each count, from users picked at random."""
+    """(count, reports) for each chunk of trials and each count, from its likely senders."""
     stage, users = world.detector.base.features, world.users
     sampler = Sampler(world, stage.report.needs, streams, busy, purpose, device=device)
+    biased = counts if world.control.favours_some else []
+    usual = {count: world.control.usual_senders(sampler.streams, count) for count in biased}
     title = "Training" if purpose == "fit" else "Calibrating"
     for observation, own in progress(sampler.trials(trials), -(-trials // sampler.chunk), title):
         reports, size = fusion.reported(stage, observation), len(observation)
@@ -133,10 +136,12 @@ def arrivals(
             for count, _, averaged in fusion.by_count(stage, reports, users, delivery):
                 yield count, averaged
             continue
-        if min(counts) < users:
-            order = own.rng("senders").permuted(np.tile(np.arange(users), (size, 1)), axis=1)
+        rng = own.rng("senders")
+        if min(counts) < users and not usual:
+            order = rng.permuted(np.tile(np.arange(users), (size, 1)), axis=1)
         for count in counts:
-            yield (
-                count,
-                reports if count == users else stage.report.select(reports, order[:, :count]),
-            )
+            if count == users:
+                yield count, reports
+            else:
+                senders = rng.choice(usual[count], size) if usual else order[:, :count]
+                yield count, stage.report.select(reports, senders)

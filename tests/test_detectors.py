@@ -276,3 +276,13 @@ def test_the_papers_headline_figures():
         seed=1,
     )
     assert (result["accuracy"] >= [0.9525, 0.94]).all()
+
+
+def test_subband_trained_on_a_mix_finds_a_signal_that_it_never_saw():
+    world = sim.Scenario(users=3, samples=1024, detector="subband")
+    anywhere = [signals.Shifted(signals.OFDM(used=n), sim.Uniform(-0.5, 0.5)) for n in (4, 52)]
+    model = sim.train(world, signal=signals.Mix(["gaussian", *anywhere]))
+    unseen = world.replace(signal=signals.Shifted(signals.OFDM("16qam", used=20), 0.3))
+    own = sim.sweep(unseen, snr_db=-18, trials=4000)
+    assert 0.5 < own["pd"] < 0.99
+    assert sim.sweep(unseen, detector=model, snr_db=-17, trials=4000)["pd_high"] > own["pd_low"]

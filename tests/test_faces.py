@@ -175,3 +175,11 @@ def test_a_run_saves_as_a_movie(tmp_path, name):
 def test_users_text_stays_text_in_a_notebook():
     scenario = SMALL.replace(detector=sim.detectors.Custom(np.sum, name="<script>"))
     assert "&lt;script&gt;" in scenario._repr_html_()
+
+
+def test_a_failure_in_the_user_s_file_names_its_line(command, capsys, tmp_path):
+    source = "import simulator as s\ndef f(p):\n    return p.mean(axis=2)\nscenario = s.Scenario(detector=s.detectors.Custom(f, 'powers'))"
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(SystemExit):
+        command("run mine.py")
+    assert "mine.py, line 3: axis 2" in capsys.readouterr().err

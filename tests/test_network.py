@@ -185,3 +185,27 @@ def test_drops_give_each_drop_s_pd_and_the_outage():
     assert result["pd_high"] - result["pd_low"] > 0.1
     over_time = sim.sweep(scenario, detector="ig-dnn", drops=3, duration_s=50)
     assert over_time["interference_by_drop"].shape == (3,)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"link": Link(rate_bps=32_000, deadline_s=0.002)},
+        {"link": Link(loss=0.2), "cooperation": Relayed()},
+        {"failures": network.Failures(4, 1), "cooperation": Relayed()},
+    ],
+)
+def test_pd_holds_when_the_likeliest_senders_hear_least(fields):
+    scenario = SMALL.replace(users=5, snr_db=[-18, -18, -18, -8, -8], pd=0.9, **fields)
+    assert covers(sim.sweep(scenario, trials=10_000), "pd", 0.9)
+
+
+def test_tracking_holds_its_pfa_in_each_drop():
+    scenario = SMALL.replace(detector="tracked-energy", snr_db=-17, places=sim.Places())
+    pfa = sim.sweep(scenario, drops=6, duration_s=4000)["pfa_by_drop"]
+    assert pfa.values == pytest.approx([0.1] * 6, abs=tolerance(0.1, 3000))
+
+
+def test_a_drop_with_nothing_to_count_is_no_outage():
+    scenario = SMALL.replace(places=sim.Places(), traffic=sim.traffic.Replay([], 1))
+    assert np.isnan(sim.sweep(scenario, drops=3, duration_s=1)["outage"])

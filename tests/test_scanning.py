@@ -146,3 +146,10 @@ def test_real_noise_keeps_the_false_alarm_rate(captures, name, quiet, bursts, na
     assert found.metrics["pfa"] <= 0.03
     assert found.decision[recording.labelled_share(1024) == 0].mean() <= 0.03
     assert found.metrics["bursts_found"] == found.metrics["bursts"]
+
+
+def test_a_named_stretch_with_bursts_in_it():
+    recording = capture(20)
+    assert sim.scan(recording, 256, noise=slice(200_000)).metrics["bursts_found"] == 17
+    with pytest.warns(UserWarning, match="really quiet"):
+        sim.scan(recording.iq, 256, noise=slice(200_000))

@@ -20,6 +20,7 @@ REFUSED = [
     ({"detector": lambda iq: 0}, "Custom"),
     ({"signal": channels.AWGN()}, "^signal: .*`samples`"),
     ({"signal": "missing.cu8"}, "^signal: missing.cu8: there is no such file"),
+    ({"noise": signals.Gaussian()}, "^noise: must be from simulator.noise"),
     ({"link": 0.1}, "^link: must be a Link"),
     ({"samples": 60_000}, "^frame_s: .* shorter than sensing"),
     ({"users": 8, "samples": 4, "detector": "mme"}, "^samples: .*singular"),

@@ -153,3 +153,9 @@ def test_a_handoff_takes_its_time_from_the_transmission():
 def test_traffic_that_would_never_finish_is_refused():
     with pytest.raises(ValueError, match="traffic: it would switch"):
         sim.simulate(SMALL.replace(traffic=traffic.OnOff(1e-9, 1e-9)), 60)
+
+
+def test_a_few_lucky_frames_do_not_give_a_narrow_interval():
+    metrics = sim.simulate(SURE.replace(traffic=traffic.Replay([(0, 0.06)], 1)), 0.2).metrics
+    assert metrics.interference == 0
+    assert metrics.interference_high > 0.3

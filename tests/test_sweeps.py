@@ -22,7 +22,8 @@ def test_a_result_is_labelled_and_saves(tmp_path):
     result = sim.sweep(SMALL, **AXES, trials=2000, seed=3)
     assert result["pd"].dims == ("users", "snr_db", "detector")
     assert (result["detections"] / result["busy_trials"] == result["pd"]).all()
-    assert json.loads(result.attrs["scenario"])["samples"] == 400
+    described = json.loads(result.attrs["scenario"])
+    assert (described["samples"], described["users"]) == (400, "an axis")
     assert (result.attrs["seed"], json.loads(result.attrs["versions"])["coopsense"]) == (
         3,
         sim.__version__,
@@ -301,3 +302,30 @@ def test_a_leaderboard_takes_an_own_detector():
     )
     assert np.isnan(board["snr_db"].sel(detector="mme", condition="one"))
     assert r"| a\|b | not stated |" in markdown(board)
+
+
+def test_code_that_reads_a_file_is_never_stored():
+    source = "def made(p): return p[:, 0] * np.loadtxt(FOLDER / 'gain.txt')"
+    assert fingerprint(defined(source)).startswith(VOLATILE)
+
+
+def test_a_model_notices_that_its_function_changed(tmp_path):
+    function = defined("def made(p): return p[:, : made.users].mean(axis=1)")
+    function.users, detector = 3, detectors.Custom(function, "powers")
+    model = sim.train(SMALL, detector=detector)
+    model.save(tmp_path / "own.npz")
+    function.users = 1
+    assert covers(sim.sweep(SMALL, detector=[model, detector]), "pfa", 0.1)
+    with pytest.raises(ValueError, match="no longer scores"):
+        sim.load(tmp_path / "own.npz", detector)
+
+
+def test_an_axis_acts_or_is_refused():
+    assert covers(sim.sweep(SMALL.replace(pd=0.9), pfa=[0.01, 0.3]), "pfa", [0.01, 0.3])
+    with pytest.raises(ValueError, match="pfa: this axis has no effect"):
+        sim.sweep(SMALL, detector=sim.train(SMALL).frozen(), pfa=[0.01, 0.3])
+
+
+def test_a_grid_too_coarse_to_interpolate_gives_no_snr():
+    with pytest.warns(UserWarning, match="finer"):
+        assert np.isnan(sim.snr_for_pd(sim.sweep(SMALL, snr_db=[-20, 0])))

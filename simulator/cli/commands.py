@@ -197,7 +197,8 @@ def sweep(
             "pfa",
             *([main, "interference", "throughput"] if duration_s else ["auc"]),
         ]
-        columns = dimensions + shown + ["outage"] * (drops > 1)
+        undecided = [name for name in table if name.startswith("undecided") and table[name].any()]
+        columns = dimensions + shown + undecided + ["outage"] * (drops > 1)
         print_table(columns, table[columns].itertuples(index=False))
     if out:
         sim.save(result, out)
@@ -370,5 +371,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments)
     except (ValueError, OSError) as error:
-        print(f"coopsense: {error}", file=sys.stderr)
+        print(f"coopsense: {inputs.place_of(error)}{error}", file=sys.stderr)
         sys.exit(2)

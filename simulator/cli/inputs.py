@@ -9,6 +9,18 @@ from typing import Any
 from simulator import noise, recordings
 from simulator.scenario import Scenario
 
+_RUN_NAME = "coopsense_file"
+
+
+def place_of(error: BaseException) -> str:
+    """The last line of the user's file that an error passed through, if any."""
+    places = [
+        f"{frame.f_code.co_filename}, line {line}: "
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == _RUN_NAME
+    ]
+    return places[-1] if places else ""
+
 
 def defined_in(file: Path, name: str) -> Any:
     """Run the user's Python file, as `python FILE` would, and take one of its variables."""
@@ -18,15 +30,10 @@ def defined_in(file: Path, name: str) -> Any:
         raise ValueError(f"{file}: must be a Python file that defines `{name}`")
     sys.path.insert(0, str(file.absolute().parent))
     try:
-        variables = runpy.run_path(str(file), run_name="coopsense_file")
+        variables = runpy.run_path(str(file), run_name=_RUN_NAME)
     except Exception as error:
-        lines = [
-            at.lineno
-            for at in traceback.extract_tb(error.__traceback__)
-            if at.filename == str(file)
-        ]
         cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
-        raise ValueError(f"{file}{f', line {lines[-1]}' if lines else ''}: {cause}") from None
+        raise ValueError(f"{place_of(error) or f'{file}: '}{cause}") from None
     if name not in variables:
         raise ValueError(f"{file}: it does not define `{name}`")
     return variables[name]
@@ -63,6 +70,8 @@ def _opened(name: str, format: str | None) -> Any:
 def stretch(text: str) -> slice | None:
     """START:STOP in samples, or None if `text` is something else."""
     ends = [end.replace(",", "").replace("_", "") for end in text.split(":")]
-    if len(ends) != 2 or not all(end.isdecimal() or not end for end in ends):
-        return None
-    return slice(*(int(end) if end else None for end in ends))
+    if len(ends) == 2 and all(end.isdecimal() or not end for end in ends):
+        return slice(*(int(end) if end else None for end in ends))
+    if not Path(text).is_file():
+        raise ValueError(f"--noise: {text} is neither a file nor START:STOP in whole samples")
+    return None

@@ -4,6 +4,7 @@ import dataclasses
 import dis
 import hashlib
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -20,6 +21,10 @@ VOLATILE = "volatile-"
 
 _PLAIN = (type(None), bool, int, float, complex, bytes, range, slice, type(...), np.generic)
 _CLASS_NOISE = {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "_abc_impl"}
+_REACHES_OUTSIDE = re.compile(
+    r"exec|globals|environ|getenv|open\w*|load\w*|read\w*|\w*fromfile|genfromtxt|memmap|File|Recorded"
+)
+"""Calls whose result the code does not tell, such as those that read a file."""
 
 
 class _Opaque(Exception):
@@ -184,12 +189,14 @@ class _Walk:
         if any(op == "IMPORT_NAME" and not _importable_library(name) for op, name in used):
             raise _Opaque
         names = sorted({name for op, name in used if op in ("LOAD_GLOBAL", "LOAD_NAME")})
-        if {"eval", "exec", "globals"} & set(names):
+        attributes = [name for op, name in used if op in ("LOAD_ATTR", "LOAD_METHOD")]
+        if "eval" in names or any(map(_REACHES_OUTSIDE.fullmatch, names + attributes)):
             raise _Opaque
         return [
             function.__code__,
             function.__defaults__,
             function.__kwdefaults__,
+            vars(function),
             [cell.cell_contents for cell in function.__closure__ or ()],
             {name: function.__globals__[name] for name in names if name in function.__globals__},
         ]

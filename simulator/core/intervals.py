@@ -54,6 +54,12 @@ def detection_rate(hits: Real, trials: float, independent: float, spread: float 
     return sampled.plus(rate - strict, lenient - rate)
 
 
+def share_below(rates: Real, target: float) -> Estimate:
+    """The share of `rates` that miss `target`, among those that could be measured."""
+    measured = int(np.isfinite(rates).sum())
+    return wilson(ratio((rates < target).sum(), measured), measured)
+
+
 def ratio_spread(parts: Real, wholes: Real) -> float:
     """The half-width of Σ parts / Σ wholes, if the pairs are independent of each other."""
     from scipy.special import stdtrit

@@ -71,7 +71,8 @@ class Detector:
 
 def _single_frame(value: Any) -> Any:
     if not isinstance(value, Detector):
-        raise ValueError(f"must be an untrained detector such as Energy(), not {label(value)}")
+        kind = type(value).__name__
+        raise ValueError(f"must be a single-frame detector such as Energy(), not a {kind}")
     return value
 
 

@@ -20,6 +20,8 @@ class Features:
 
     pools: ClassVar[bool] = False
     """Whether only the users' mean report counts, so that consensus can stand in for a center."""
+    narrowband_gain_db: ClassVar[float] = 0
+    """How much further down these features can see, which training must then cover too."""
 
     @property
     def report(self) -> reports.Report:
@@ -180,7 +182,14 @@ class Function(Features):
     def __call__(self, arrived: Array, reference: Any) -> Real:
         # A copy, because other detectors share these reports.
         batch = (arrived[:, 0] if self.on == "covariances" else arrived).copy()
-        values = np.asarray(self.function(batch))
+        try:
+            values = np.asarray(self.function(batch))
+        except Exception as error:
+            error.add_note(
+                f"The function got {self.on} of shape {batch.shape}. Lost reports leave fewer "
+                "users; users_needed= sets the least that it is called with."
+            )
+            raise
         if values.shape[:1] != (len(batch),) or np.iscomplexobj(values):
             raise ValueError(
                 f"detector: the function gets a batch of shape {batch.shape}, and must return one "

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -52,8 +51,6 @@ class Fit:
         }
         fit = cls(detector, reference, scaling, weights)
         scaling["top"] = np.maximum(fit._scorer(inputs).max(), 0)
-        scaling["probe"] = busy[:: 1 + len(busy) // 16]
-        scaling["probe_scores"] = fit.classify(scaling["probe"])
         return fit
 
     @cached_property
@@ -74,13 +71,6 @@ class Fit:
         beyond: Bool = excess > 1
         scores[beyond] = self.scaling["top"] + _TIE_BREAK + np.log(excess[beyond])
         return scores
-
-    def is_intact(self) -> bool:
-        """Whether it still scores as it did when it was fitted."""
-        scaling: Any = self.scaling
-        return not scaling or np.allclose(
-            self.classify(scaling["probe"]), scaling["probe_scores"], atol=1e-4
-        )
 
 
 def _compressed(detector: Detector, standard: Real) -> Real:

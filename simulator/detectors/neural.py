@@ -179,11 +179,15 @@ class Torch(Neural):
         import torch
 
         network = copy.deepcopy(self.module)
+        squashing = torch.nn.Sigmoid | torch.nn.Softmax
+        if isinstance(network, torch.nn.Sequential) and isinstance(network[-1], squashing):
+            del network[-1]  # the loss and the boundary at 0 need logits
         try:
             network.eval()(torch.zeros(2, inputs))  # also sizes lazy layers
         except RuntimeError as error:
             raise ValueError(
-                f"classifier: the module must take {inputs} features: {error}"
+                f"classifier: the module must take {inputs} features, a number that may depend on "
+                f"how many reports arrive (nn.LazyLinear adapts): {error}"
             ) from None
         for layer in [] if self.keep_initial_weights else network.modules():
             if hasattr(layer, "reset_parameters"):

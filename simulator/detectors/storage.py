@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.core.arrays import Weights
+from simulator.core.arrays import Real, Weights, to_real
 from simulator.core.files import FilePath, atomic
 from simulator.core.models import BUILT_IN
 from simulator.detectors.calibration import Calibration
@@ -35,6 +35,8 @@ def save(model: Model, path: FilePath) -> None:
         "calibrations": list(model.calibrations),
         **{name: getattr(model, name) for name in _SETTINGS},
     }
+    if _OWN_CODE in json.dumps(header["detector"]) and model.calibrations:
+        groups["probe"] = {"scores": _probe_scores(model)}
     arrays: dict[str, Any] = {
         f"{group}/{name}": x for group, named in groups.items() for name, x in named.items()
     }
@@ -80,12 +82,8 @@ def _assemble(header: dict[str, Any], arrays: Weights, detector: AnyDetector | N
         )
         for count in header["fits"]
     }
-    if not all(fit.is_intact() for fit in fits.values()):
-        raise ValueError(
-            "its classifier no longer scores as it did when it was saved: train it again"
-        )
     tracked = group("calibration.tracked")
-    return Model(
+    model = Model(
         detector,
         fits=fits,
         calibrations={n: Calibration(**group(f"calibration.{n}")) for n in header["calibrations"]},
@@ -93,6 +91,20 @@ def _assemble(header: dict[str, Any], arrays: Weights, detector: AnyDetector | N
         tracked=Calibration(**tracked) if tracked else None,
         **{name: header[name] for name in _SETTINGS},
     )
+    probe = group("probe")
+    if probe and not np.allclose(_probe_scores(model), probe["scores"], rtol=1e-4):
+        raise ValueError("your code no longer scores as it did when this was saved: train it again")
+    return model
+
+
+def _probe_scores(model: Model) -> Real:
+    """Of a few fixed, noise-like trials, which tell whether the user's code still does the same."""
+    user, time = np.arange(model.users)[:, None], np.arange(model.samples)
+    noise = np.exp(2j * np.pi * (time**2 * np.sqrt(2.5 + user) % 1))
+    noise *= 1 + np.sin(time**2 % 1009 + user) / 10
+    levels = np.array([0.3, 1, 3])[:, None, None] * (1 + np.sin(user) / 2) / model.samples**0.25
+    iq = noise + levels * np.exp(1j * (user + time / 5))
+    return model.score(to_real(iq) if model.real_samples else iq)
 
 
 def _describe(value: Any) -> Any:

@@ -4,7 +4,7 @@ Positions are pooled with a fixed prior before anything is learned, so what is l
 signal carries over to other centre frequencies.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -76,6 +76,7 @@ class Bands(Features):
 
     cells: Annotated[Count, Field(ge=8, le=1024)] = 128
     """The narrowest band is one of so many cells."""
+    narrowband_gain_db: ClassVar[float] = 3
 
     @property
     def report(self) -> reports.Report:
@@ -100,6 +101,7 @@ class Bands(Features):
         own_level = _outer(statistics.diagonal(whole) ** -0.5)[:, None]
         relative = running * own_level
         columns = _whole_band(whole, whole * own_level[:, 0])
+        shapes: list[list[Real]] = []
         for width in _widths(cells):
             step, centered = max(1, width // 4), cells - width // 2
             first = centered % step
@@ -117,6 +119,12 @@ class Bands(Features):
                     columns.append(
                         _pooled((statistics.largest_eigenvalue(bands) - width) / deviation, prior)
                     )
+                if sums is relative:
+                    shapes.append(columns[-min(users, 2) :])
+        # The best over runs of widths lets what is learned at one width serve its neighbours.
+        by_width: Real = np.transpose(shapes, (1, 2, 0))
+        for widths in (slice(4), slice(8), slice(None)):
+            columns += [_pooled(x[:, widths], np.ones(x[:, widths].shape[1])) for x in by_width]
         return np.column_stack(columns)
 
 
@@ -147,7 +155,14 @@ def _whole_band(whole: Complex, coherence: Complex) -> list[Real]:
         levels.max(axis=1),
         levels.min(axis=1),
         np.log(statistics.largest_eigenvalue(whole)),
+        np.log(_equal_gain_power(whole)),
         np.log(statistics.largest_eigenvalue(coherence)),
         np.log(statistics.absolute_sum_over_trace(coherence)),
         np.sqrt(np.maximum(statistics.coherence_norm(coherence) - whole.shape[-1], 0)),
     ]
+
+
+def _equal_gain_power(r: Complex) -> Real:
+    """The power of the users' sum at the best phases, which is the test for equal SNRs."""
+    phases = np.exp(1j * np.angle(np.linalg.eigh(r)[1][..., -1]))
+    return np.einsum("ti,tij,tj->t", phases.conj(), r, phases).real

@@ -20,6 +20,8 @@ _NAMED_BY_VALUE = {"detector", "signal", "channel", "noise", "cooperation", "pol
 
 
 def _variable(result: xarray.Dataset, name: str, *dimensions: str) -> xarray.DataArray:
+    if not isinstance(result, xarray.Dataset):
+        raise ValueError(f"result: must be the Dataset of a sweep, not a {type(result).__name__}")
     if name not in result:
         raise ValueError(f"result: it has no {name!r}. {suggest(name, map(str, result.data_vars))}")
     for dimension in set(dimensions) - set(result[name].dims):
@@ -92,7 +94,9 @@ def curves(
             )
     ax.set(xlabel=style.title(x), ylabel=style.title(y))
     smooth: Any = result[x].values
-    if result[x].dtype.kind in "iu":
+    if result[x].dtype.kind in "iu" and len(smooth) <= 8:
+        ax.set_xticks(smooth)
+    elif result[x].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     if not numeric:
         ax.tick_params(axis="x", rotation=20, labelrotation_mode="xtick")
@@ -121,16 +125,14 @@ def roc(
 ) -> Axes:
     """One curve for each point, with a marker where it operates.
 
-    Of a sweep with too many points, it shows the SNR at which they differ most.
+    Of a sweep with too many points, it shows the SNR at which the mean AUC is nearest 0.9.
     """
-    title = ""
-    if "snr_db" in result.dims and _variable(result, "auc").size > 12:
-        others = [dim for dim in result["auc"].dims if dim != "snr_db"]
-        if others:
-            result = result.isel(
-                snr_db=int(np.nanargmin(abs(result["auc"].mean(others) - 0.9).values))
-            )
-            title = f"SNR {shown(result['snr_db'].item())} dB"
+    auc = _variable(result, "auc")
+    if "snr_db" in auc.dims and auc.ndim > 1 and auc.size > 12:
+        distance = abs(auc.mean([dim for dim in auc.dims if dim != "snr_db"]) - 0.9)
+        result = result.isel(snr_db=int(np.nanargmin(distance.values)))
+    chosen = [str(name) for name, values in result.coords.items() if not values.ndim]
+    title = style.literal(", ".join(_caption(name, result[name].item()) for name in chosen))
     lines, ax = list(_lines(result, "roc_pd", "level")), style.axes(ax, (5.6, 4.6))
     for index, (label, part) in enumerate(lines, len(ax.get_legend_handles_labels()[0])):
         x, y = (
@@ -178,10 +180,17 @@ def _annotated(ax: Axes, values: np.ndarray, texts: Any, label: str, limits: Any
 def heatmap(
     result: xarray.Dataset,
     z: str = "pd",
-    x: str = "snr_db",
-    y: str = "users",
+    x: str | None = None,
+    y: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
+    """A variable over two axes: by default the sweep's own two, with the SNR across."""
+    spare = [str(dim) for dim in _variable(result, z).dims if dim not in (x, y)]
+    spare.sort(key=lambda dim: (result.sizes[dim] > 1, dim == "snr_db", dim == "users"))
+    if len(spare) < (x is None) + (y is None):
+        raise ValueError("result: a heat map needs two axes")
+    x = x or spare.pop()
+    y = y or spare.pop()
     values, ax = _only(_variable(result, z, x, y), x, y).transpose(y, x), style.axes(ax)
     _annotated(
         ax, values.values, lambda *at: f"{values.values[at]:.2f}", style.title(z), (None, None)

@@ -61,6 +61,7 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
         if rate
         else "Frequency (cycles per sample)"
     )
+    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
     ax.ticklabel_format(useOffset=False)
     ax.set_title(
         style.literal(f"{recording.name}: occupancy {scan.occupancy:.1%}"),

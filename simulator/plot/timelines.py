@@ -22,6 +22,8 @@ def timeline(
     run: Run, ax: Sequence[Axes] | None = None, start_s: float = 0, stop_s: float | None = None
 ) -> Figure:
     """Primary, score, decisions, transmissions and running shares. `ax` is five axes."""
+    if not isinstance(run, Run):
+        raise ValueError(f"run: must be the result of simulate, not a {type(run).__name__}")
     frame_s = run.scenario.frame_s
     stop_s = run.duration_s if stop_s is None else min(stop_s, run.duration_s)
     rows = slice(max(0, int(start_s / frame_s)), int(np.ceil(stop_s / frame_s - 1e-6)))

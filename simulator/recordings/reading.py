@@ -5,15 +5,14 @@ import re
 import struct
 import tarfile
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from simulator.core.files import FilePath
 from simulator.recordings import sigmf_files
-from simulator.recordings.recording import Recording, combine, whole
+from simulator.recordings.recording import Recording, combine, from_array, whole
 from simulator.recordings.sources import Arrayed, Interleaved, Source, scaled
 
 RAW_FORMATS = {
@@ -34,7 +33,7 @@ _QUANTITY = re.compile(r"(\d+(?:\.\d+)?)([kmg]?)(\d*)(hz|sps|s/s)?")
 
 
 def read(
-    path: FilePath | Recording | Sequence[FilePath | Recording],
+    path: Any,
     *,
     format: str | None = None,
     sample_rate_hz: float | None = None,
@@ -47,7 +46,11 @@ def read(
     """
     if isinstance(path, Recording):
         return path
-    if not isinstance(path, str | os.PathLike):
+    if isinstance(path, np.ndarray):
+        return from_array(path, sample_rate_hz, center_hz)
+    if not isinstance(path, str | os.PathLike | list | tuple):
+        raise ValueError(f"a recording is a path, an array or a slice of one, not {path!r:.60}")
+    if isinstance(path, list | tuple):
         options = {"format": format, "sample_rate_hz": sample_rate_hz, "center_hz": center_hz}
         return combine([read(one, **options) for one in path])  # type: ignore[arg-type]
     file = Path(path).expanduser().absolute()

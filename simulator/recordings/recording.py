@@ -54,7 +54,10 @@ class Recording:
         return self.stop - self.start
 
     def __getitem__(self, stretch: slice) -> "Recording":
-        if not isinstance(stretch, slice) or stretch.step not in (None, 1):
+        counted = isinstance(stretch, slice) and float not in map(
+            type, (stretch.start, stretch.stop)
+        )
+        if not counted or stretch.step not in (None, 1):
             raise ValueError(f"{self.name}: take a stretch of samples, as in recording[:200_000]")
         start, stop, _ = stretch.indices(len(self))
         if stop <= start:

@@ -36,6 +36,13 @@ def open_recording(file: Path) -> Recording:
         raise ValueError(f"its SigMF metadata is damaged or incomplete ({error!r})") from None
 
 
+def _parsed(text: bytes) -> Any:
+    """Some tools write counts as 1024.0."""
+    return json.loads(
+        text, parse_float=lambda x: int(float(x)) if float(x).is_integer() else float(x)
+    )
+
+
 def _siblings(file: Path) -> list[Path]:
     return [other for other in file.parent.iterdir() if other.stem == file.stem]
 
@@ -48,7 +55,7 @@ def _open_pair(file: Path) -> Recording:
     meta = _sibling(file, META)
     if meta is None:
         raise ValueError(f"{file.stem}{META} is missing: restore it, or give format=")
-    metadata = json.loads(meta.read_bytes())
+    metadata = _parsed(meta.read_bytes())
     named = metadata["global"].get("core:dataset")
     data = file if file != meta else meta.with_name(named) if named else _sibling(meta, DATA)
     if data is None and not metadata["global"].get("core:metadata_only"):
@@ -70,7 +77,7 @@ def _open_archive(file: Path) -> Recording:
         if len(metas) != 1:
             raise ValueError(f"it holds {len(metas)} recordings, not one: unpack it and pick")
         unpacked: Any = archive.extractfile
-        metadata = json.loads(unpacked(metas[0]).read())
+        metadata = _parsed(unpacked(metas[0]).read())
         endings = (DATA, metadata["global"].get("core:dataset", DATA).lower())
         data = next((member for member in members if member.name.lower().endswith(endings)), None)
         if data is None:

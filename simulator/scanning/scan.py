@@ -1,6 +1,7 @@
 """`scan`: decide on each block of a recording, with a threshold set on its real noise."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ def scan(
     samples = block_size(samples, detector)
     blocks = Blocks(recording, samples)
     scenario = scenario_for(blocks, detector=detector)
+    noise = recording[noise] if isinstance(noise, slice) else noise
     source, quiet, held_out = _quiet_blocks(blocks, None if noise is None else read(noise))
     level, ring_limit = source.noise_power(quiet), source.near_dc_power(quiet)
     with one_thread():
@@ -98,13 +100,21 @@ def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool
             raise ValueError("noise: its sample rate differs from the recording's")
         _require_quiet(len(noise) // blocks.samples, blocks.samples)
         source = Blocks(noise, blocks.samples)
-        quiet, starts = source.live.copy(), recording.start + index * blocks.samples
+        quiet = source.live & (noise.labelled_share(blocks.samples) == 0)
+        starts = recording.start + index * blocks.samples
+        _doubt_bursts(source.powers[quiet].sum(axis=1))
         same = noise.source is recording.source or (
             bool(noise.files) and noise.files == recording.files
         )
         held_out = ~(same & (starts < noise.stop) & (starts + blocks.samples > noise.start))
     _require_quiet(int(quiet.sum()), blocks.samples)
     return source, quiet, held_out
+
+
+def _doubt_bursts(levels: Real) -> None:
+    if len(levels) and (loud := np.mean(levels > 10 * np.quantile(levels, 0.1))) > 0.02:
+        message = f"noise: {loud:.0%} of its blocks stand 10 dB above the rest. Is it really quiet?"
+        warnings.warn(message, stacklevel=4)
 
 
 def _require_quiet(count: int, samples: int) -> None:
@@ -154,7 +164,7 @@ def _calibrated(
 
     if model.is_frozen:
         return model, scores_of(model, blocks)
-    users, stage, rhythm = model.users, model.base.features, model.rhythm
+    users, stage = model.users, model.base.features
     model = dataclasses.replace(model, rhythm=None, tracked=None, conditions="")
     if isinstance(stage, Votes):
         sizes = (
@@ -170,7 +180,7 @@ def _calibrated(
     model = dataclasses.replace(model, calibrations=calibrations | {users: calibration})
     if isinstance(model.detector, Tracked):
         deflections = model.deflections(Evidence(scores, [(calibration, blocks.live.nonzero()[0])]))
-        model = dataclasses.replace(model, rhythm=rhythm or markov.fit(deflections[None]))
+        model = dataclasses.replace(model, rhythm=markov.fit(deflections[None]))
         scores, calibration = with_quiet(model)
         model = dataclasses.replace(model, tracked=calibration)
     return model, scores

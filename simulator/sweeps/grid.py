@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from simulator.core.models import label, suggest
+from simulator.detectors import Model
 from simulator.scenario import Scenario
 
 Scenarios = Scenario | Sequence[Scenario] | Mapping[str, Scenario]
@@ -25,6 +26,7 @@ class Grid:
     points: list[Scenario]
     """In the order of a C array over the coordinates."""
     bases: list[Scenario]
+    """The first point of each given scenario."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,6 +53,7 @@ class Grid:
             try:
                 points.append(base.replace(**fixed, **changes))
                 check(points[-1])
+                _refuse_idle_axes(points[-1], axes)
             except ValueError as error:
                 where = {"scenario": names[index], **changes} if names else changes
                 place = ", ".join(f"{name}={label(value)}" for name, value in where.items())
@@ -59,6 +62,17 @@ class Grid:
         coordinates |= {name: _coordinates(name, values) for name, values in axes.items()}
         each = len(points) // len(bases)
         return cls(coordinates, points, points[::each])
+
+
+def _refuse_idle_axes(point: Scenario, axes: dict[str, list[Any]]) -> None:
+    """An axis that cannot act would label equal numbers as if they differed."""
+    trained = isinstance(point.detector, Model)
+    frozen = trained and point.detector.is_frozen
+    idle = {"train_snr_db": trained, "pd": frozen, "pfa": frozen or point.pd or point.own_boundary}
+    for name in axes.keys() & idle.keys():
+        if idle[name] and len(axes[name]) > 1:
+            cause = "a trained model keeps" if name == "train_snr_db" else "something else fixes"
+            raise ValueError(f"{name}: this axis has no effect, since {cause} what it would set")
 
 
 def _bases(scenarios: Scenarios) -> tuple[list[Scenario], list[Any]]:

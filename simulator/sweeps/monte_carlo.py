@@ -10,7 +10,7 @@ import numpy as np
 from simulator import conditions
 from simulator.attacks import Emulator
 from simulator.core.arrays import Int, ratio
-from simulator.core.intervals import detection_rate, ratio_spread, wilson
+from simulator.core.intervals import detection_rate, ratio_spread, share_below, wilson
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.calibration import LEVELS, Calibration
@@ -159,7 +159,7 @@ def summarize(scenario: Scenario, counts: Int, target_pd: float) -> dict[str, An
                 found[f"{rate}_by_repeat"] = said[..., 1].sum(axis=1) / total.sum(axis=1)
             if drops > 1 and state == "busy":
                 found["pd_by_drop"] = said[..., 1].sum(axis=0) / total.sum(axis=0)
-                found |= wilson(np.mean(~(found["pd_by_drop"] >= target_pd)), drops).named("outage")
+                found |= share_below(found["pd_by_drop"], target_pd).named("outage")
     # A reversed vote is tied to the one local threshold in force, so no curve can be traced.
     if isinstance(scenario.detector.base.features, Votes) and (
         scenario.liars or np.any(scenario.control.flip)

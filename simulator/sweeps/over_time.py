@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.core.intervals import Estimate, ratio_spread, wilson
+from simulator.core.intervals import Estimate, ratio_spread, share_below
 from simulator.metrics import Metrics
 from simulator.scenario import Scenario
 from simulator.simulation import run_trained
@@ -78,5 +78,5 @@ def summarize(runs: np.ndarray, target_pd: float) -> dict[str, Any]:
                 if runs.shape[1 - axis] > 1:
                     found[f"{name}_by_{suffix}"] = parts.sum(axis=axis) / weights.sum(axis=axis)
     if "pd_by_drop" in found:
-        found |= wilson(np.mean(~(found["pd_by_drop"] >= target_pd)), runs.shape[1]).named("outage")
+        found |= share_below(found["pd_by_drop"], target_pd).named("outage")
     return found

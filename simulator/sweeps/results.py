@@ -1,5 +1,6 @@
 """What to do with a result: read figures off it, save it and open it again."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +15,32 @@ if TYPE_CHECKING:
     import xarray
 
 SUFFIXES = (".nc", ".csv")
+_SATURATED = 1e-4
+_WIDEST_BLIND_STEP_DB = 2.0
+
+
+def as_dataset(result: Any) -> "xarray.Dataset":
+    """A sweep, one of its variables, or the trace of a run or a scan."""
+    import xarray
+
+    result = getattr(result, "trace", result)
+    if isinstance(result, xarray.DataArray):
+        return result.to_dataset(name=result.name or "value")
+    if not isinstance(result, xarray.Dataset):
+        raise ValueError(f"result: must be the result of a sweep or a run, not {result!r:.60}")
+    return result
 
 
 def snr_for_pd(result: "xarray.Dataset", pd: float = 0.9, of: str = "pd") -> "xarray.DataArray":
     """The SNR in dB from which Pd stays at `pd` or more, or NaN if the sweep does not bracket it.
 
+    It interpolates, so sweep in steps of 2 dB or less.
     `of="pd_high"` and `of="pd_low"` give the ends of its interval.
     """
     import xarray
     from scipy.special import ndtri
 
-    wanted = checked("pd", pd, Rate)
+    wanted, result = checked("pd", pd, Rate), as_dataset(result)
     if "snr_db" not in result.dims or result["snr_db"].dtype.kind not in "if":
         raise ValueError("result: it needs a numeric snr_db axis")
     ordered = result[of].sortby("snr_db")
@@ -35,13 +51,19 @@ def snr_for_pd(result: "xarray.Dataset", pd: float = 0.9, of: str = "pd") -> "xa
         if not len(short) or short[-1] == len(curve) - 1:
             return np.nan
         pair = slice(short[-1], short[-1] + 2)
+        if curve[pair][1] > 1 - _SATURATED and np.ptp(snr_db[pair]) > _WIDEST_BLIND_STEP_DB:
+            between = "{:g} and {:g} dB".format(*snr_db[pair])
+            warnings.warn(f"Pd jumps to 1 between {between}: sweep finer there", stacklevel=2)
+            return np.nan
         # The deflection is nearly linear in the SNR as a power ratio.
-        deflections = ndtri(np.clip(curve[pair], min(1e-4, wanted), max(1 - 1e-4, wanted)))
+        deflections = ndtri(
+            np.clip(curve[pair], min(_SATURATED, wanted), max(1 - _SATURATED, wanted))
+        )
         return 10 * np.log10(np.interp(ndtri(wanted), deflections, 10 ** (snr_db[pair] / 10)))
 
     return xarray.apply_ufunc(
         crossing, ordered, input_core_dims=[["snr_db"]], vectorize=True
-    ).rename("snr_db")
+    ).rename("needed_snr_db")
 
 
 def confusion(result: "xarray.Dataset") -> "xarray.Dataset":
@@ -89,8 +111,9 @@ def table(result: "xarray.Dataset") -> Any:
     )
 
 
-def save(result: "xarray.Dataset", path: FilePath) -> None:
+def save(result: Any, path: FilePath) -> None:
     """Save a sweep or a trace: whole as netCDF (.nc), or its table as CSV."""
+    result = as_dataset(result)
     if _suffix(path) == ".csv":
         write_csv(table(result), path)
         return
@@ -101,6 +124,10 @@ def save(result: "xarray.Dataset", path: FilePath) -> None:
 def load(path: FilePath) -> "xarray.Dataset":
     import xarray
 
+    if not Path(path).is_file():
+        raise ValueError(f"{path}: there is no such file")
+    if _suffix(path) == ".csv":
+        raise ValueError(f"{path}: a CSV is only a table. Read it with pandas, or save as .nc")
     try:
         result = xarray.load_dataset(path, engine="h5netcdf", decode_timedelta=False)
     except (OSError, ValueError) as error:

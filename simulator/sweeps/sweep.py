@@ -1,6 +1,7 @@
 """`sweep`: check every point, train what they need, run them, and label the result."""
 
 import itertools
+import warnings
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -94,6 +95,12 @@ def sweep(
             runs = np.array(over_time.run_all(cases, duration_s, place), object).reshape(shape)
             rows = [over_time.summarize(own, target_pd) for own in runs]
             settings |= {"duration_s": float(duration_s)}
+    if silent := sum(np.isnan(row["pd"]) and np.isnan(row["pfa"]) for row in rows):
+        warnings.warn(
+            f"{silent} of {len(rows)} points had no decided frame, so their rates are NaN: look at "
+            "the link's loss, deadline and bit errors, which lose any report longer than a vote",
+            stacklevel=2,
+        )
     described = grid.bases if "scenario" in grid.coordinates else grid.bases[0]
     settings |= {"device": device, "axes": list(grid.coordinates)}
     return _dataset(grid, rows).assign_attrs(provenance.attributes(described, seed, **settings))
@@ -101,12 +108,11 @@ def sweep(
 
 def _cases(grid: Grid, seed: int, repeats: int, drops: int, place: Workplace) -> list[Case]:
     others = (int(Streams(seed).rng("repeat", n).integers(2**63)) for n in range(1, repeats))
-    wanted = list(itertools.product(grid.points, [seed, *others]))
+    wanted = list(itertools.product(grid.points, [seed, *others], range(drops)))
     models = ready(wanted, place.device, place.store, place.jobs, place.identify)
     return [
         Case(point, model, own_seed, drop)
-        for (point, own_seed), model in zip(wanted, models, strict=True)
-        for drop in range(drops)
+        for (point, own_seed, drop), model in zip(wanted, models, strict=True)
     ]
 
 
