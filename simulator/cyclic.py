@@ -5,6 +5,7 @@ alpha = 0. The magnitude is even in alpha, so only alpha >= 0 is computed.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -101,8 +102,7 @@ class _Plan:
         self.blocks = 8 * next_fast_len(-(-samples // (8 * self.hop)), real=True)
         self.bins = self.blocks // 4
         self.alpha = np.arange(self.size * self.bins - self.bins // 2) / (self.blocks * self.hop)
-        self.taper = torch.hamming_window(self.size, periodic=False, device=device)
-        gain = float(self.taper.square().sum()) * samples / self.hop
+        gain = float(np.square(np.hamming(self.size)).sum()) * samples / self.hop
         self.scale = (peak.cpu().numpy() ** 2 / gain).reshape(*self.batch_shape, 1)
 
     def products(self) -> Iterator[tuple[slice, int, "Tensor", "Tensor"]]:
@@ -118,12 +118,7 @@ class _Plan:
         room = _CACHED_VALUES if device.type == CPU else 128 * _CACHED_VALUES
         lags = min(size // 2 + 1, max(1, room // (size * blocks)))
         batch = max(1, room // (size * blocks * lags))
-        channel, block = torch.arange(size, device=device), torch.arange(blocks, device=device)
-        unwrapped = (channel + channel[:, None] < size).float()[..., None]
-        eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, device=device))
-        to_baseband = eighths[(-2 * (channel[:, None] - size // 2) * block) % 8]
-        centering = eighths[block % 8]  # moves the wanted bins to the start of the FFT
-        taper = self.taper * (1 - 2 * (channel % 2))  # orders the channels from f = -1/2
+        taper, to_baseband, centering, unwrapped = _tables(size, blocks, device)
         padding = (blocks - 1) * self.hop + size - self.windows.shape[-1]
         for start in range(0, len(self.windows), batch):
             rows = slice(start, start + batch)
@@ -138,3 +133,16 @@ class _Plan:
                 parts = torch.view_as_real(kept).square()
                 squared = parts[..., 0] + parts[..., 1]
                 yield rows, first, unwrapped[first : first + squared.shape[1]], squared
+
+
+@lru_cache(maxsize=4)
+def _tables(size: int, blocks: int, device: Any) -> tuple["Tensor", ...]:
+    import torch
+
+    channel, block = torch.arange(size, device=device), torch.arange(blocks, device=device)
+    # Alternating signs order the channels from f = -1/2.
+    taper = torch.hamming_window(size, periodic=False, device=device) * (1 - 2 * (channel % 2))
+    eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, device=device))
+    to_baseband = eighths[(-2 * (channel[:, None] - size // 2) * block) % 8]
+    centering = eighths[block % 8]  # moves the wanted bins to the start of the FFT
+    return taper, to_baseband, centering, (channel + channel[:, None] < size).float()[..., None]
