@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 
 import simulator as sim
 from simulator.core.display import markdown_table
@@ -53,6 +54,7 @@ def long_sweep(trials):
 def two_cores():
     study = {"detector": sim.train(WORLD), "snr_db": range(-20, -10), "trials": 500_000}
     one_s, two_s = (seconds(sim.sweep, WORLD, **study, jobs=jobs) for jobs in (1, 2))
+    get_reusable_executor().shutdown()
     return f"{one_s:.1f} s and {two_s:.1f} s: {one_s / two_s:.2f} times"
 
 
@@ -117,7 +119,7 @@ def main(gigabytes=4.0):
             [f"A sweep of {trials:,} trials, with training", fresh(long_sweep, trials)]
             for trials in (10**5, 10**7)
         ),
-        ["A sweep with `jobs=1` and `jobs=2`", two_cores()],
+        ["A sweep with `jobs=1` and `jobs=2`", fresh(two_cores)],
         [f"`scan` of {gigabytes:g} GB of cu8", fresh(capture, gigabytes)],
         ["`import simulator`", command("-c", "import simulator")],
         ["`coopsense --help`", command("-m", "simulator", "--help")],

@@ -13,6 +13,10 @@ Int: TypeAlias = NDArray[np.integer[Any]]
 Weights: TypeAlias = dict[str, Array]
 """What fitting produces: plain arrays, so that it saves without pickle."""
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse instead of mapping
+# them anew for every batch. That saves 10 to 30 % on the fast paths, and touches no memory.
+np.empty(30 * 2**20, np.uint8)
+
 
 def from_db(decibels: ArrayLike) -> Any:
     """A power ratio from decibels."""
