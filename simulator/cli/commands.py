@@ -305,7 +305,7 @@ def leaderboard(
 
     Args:
         file: A Python file that defines your own `detector`, to add it.
-        detector: Only these built-in detectors. All take about half an hour on two cores.
+        detector: Only these built-in detectors. All take about 15 minutes on two cores.
         condition: Only these conditions, by their names in `coopsense list`.
         trials: Trials at each SNR near the answer.
         seed: Fixes every number but the times.
