@@ -125,9 +125,7 @@ def CovarianceCNN() -> Detector:
 
 def Subband(cells: int = 128) -> Detector:
     """Covariances in frequency bands of many widths, fused by a small network. Blind."""
-    return _named(
-        "subband", Bands(cells), DNN((16,), steps=1500, weight_decay=1.5e-3), trials=8000
-    )
+    return _named("subband", Bands(cells), DNN((16,), steps=1500, weight_decay=1.5e-3), trials=8000)
 
 
 def Energy() -> Detector:

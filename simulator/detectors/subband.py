@@ -53,16 +53,13 @@ def blank_impulses(iq: Complex) -> Complex:
     level = powers.mean(axis=-1, keepdims=True)
     for _ in range(2):
         level = np.minimum(powers, 6 * level).mean(axis=-1, keepdims=True)
-    high = np.flatnonzero(
-        powers > _IMPULSE_RATIO["complex" if np.iscomplexobj(iq) else "real"] * level
-    )
+    ratio = _IMPULSE_RATIO["complex" if np.iscomplexobj(iq) else "real"]
+    high = np.flatnonzero(powers > ratio * level)
     # Spread out, so that neighbours in memory from other users or trials do not count.
     place = high + high // iq.shape[-1] * 2 * _BURST_REACH
-    nearby = np.searchsorted(place, place + _BURST_REACH) - np.searchsorted(
-        place, place - _BURST_REACH
-    )
+    first, last = np.searchsorted(place, [place - _BURST_REACH, place + _BURST_REACH])
     blanked = iq.copy()
-    blanked.reshape(-1)[high[nearby < _BURST_REACH - 2]] = 0
+    blanked.reshape(-1)[high[last - first < _BURST_REACH - 2]] = 0
     return blanked
 
 
@@ -101,31 +98,32 @@ class Bands(Features):
         own_level = _outer(statistics.diagonal(whole) ** -0.5)[:, None]
         relative = running * own_level
         columns = _whole_band(whole, whole * own_level[:, 0])
-        shapes: list[list[Real]] = []
+        shapes = []
         for width in _widths(cells):
-            step, centered = max(1, width // 4), cells - width // 2
-            first = centered % step
-            prior = np.ones(len(range(first, cells, step)))
-            if 8 * width >= cells:
-                prior[centered // step] = _CENTER_ODDS * len(prior)
-            for sums in (relative, running) if 12 * width >= cells else (relative,):
-                bands = sums[:, first + width : cells + width : step] - sums[:, first:cells:step]
-                deviation = spread * np.sqrt(width)
-                powers = np.einsum("tbuu->tb", bands.real)
-                columns.append(
-                    _pooled((powers - users * width) / (deviation * np.sqrt(users)), prior)
-                )
-                if users > 1:
-                    columns.append(
-                        _pooled((statistics.largest_eigenvalue(bands) - width) / deviation, prior)
-                    )
-                if sums is relative:
-                    shapes.append(columns[-min(users, 2) :])
+            shapes.append(_strongest(relative, cells, width, spread))
+            columns += shapes[-1]
+            if 12 * width >= cells:
+                columns += _strongest(running, cells, width, spread)
         # The best over runs of widths lets what is learned at one width serve its neighbours.
         by_width: Real = np.transpose(shapes, (1, 2, 0))
         for widths in (slice(4), slice(8), slice(None)):
             columns += [_pooled(x[:, widths], np.ones(x[:, widths].shape[1])) for x in by_width]
         return np.column_stack(columns)
+
+
+def _strongest(running: Complex, cells: int, width: int, spread: float) -> list[Real]:
+    """The deflections of the best band of one width: by power, and by largest eigenvalue."""
+    users, step, centered = running.shape[-1], max(1, width // 4), cells - width // 2
+    first = centered % step
+    bands = running[:, first + width : cells + width : step] - running[:, first:cells:step]
+    prior, deviation = np.ones(bands.shape[1]), spread * np.sqrt(width)
+    if 8 * width >= cells:
+        prior[centered // step] = _CENTER_ODDS * len(prior)
+    powers = np.einsum("tbuu->tb", bands.real)
+    deflections = [(powers - users * width) / (deviation * np.sqrt(users))]
+    if users > 1:
+        deflections.append((statistics.largest_eigenvalue(bands) - width) / deviation)
+    return [_pooled(each, prior) for each in deflections]
 
 
 def _outer(gains: Real) -> Real:

@@ -62,7 +62,7 @@ def summarize(runs: np.ndarray, target_pd: float) -> dict[str, Any]:
             spreads = [
                 ratio_spread(parts.sum(axis=axis), weights.sum(axis=axis)) for axis in (0, 1)
             ]
-            # Drops share one calibration, and a short recording is shared by every run.
+            # Repeats narrow a run's own interval, unless they all reuse one short recording.
             counted = (
                 table["independent_idle"].sum() == table["idle_frames"].sum()
                 and table["independent_busy"].sum() == table["busy_frames"].sum()
