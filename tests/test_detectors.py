@@ -229,7 +229,7 @@ def test_any_detector_can_be_tracked(inner, tmp_path):
     ("fields", "snr_db"),
     [
         ({"signal": "gaussian"}, -19),
-        ({"signal": signals.OFDM(used=4)}, -24.3),
+        ({"signal": signals.OFDM(used=4)}, -25.3),
         ({"noise": noise.Gaussian(1)}, -21.3),
     ],
     ids=["white", "narrow", "uncertain"],

@@ -20,8 +20,8 @@ _BINS_PER_CELL = 4
 _IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
 """Gaussian noise exceeds these multiples of its power about once in 25,000 samples."""
 _BURST_REACH = 8
-_CENTER_ODDS = 2.0
-"""That a band of an eighth of the spectrum or more is the one the receiver is tuned to."""
+_CENTER_ODDS = {"wide": 2.0, "narrow": 0.25}
+"""That the receiver is tuned to the band. A wide one fills an eighth of the spectrum or more."""
 _SHARPNESS = 3.0
 """About the deflection at which detection succeeds. Pooling with it is the likelihood ratio."""
 
@@ -106,19 +106,18 @@ class Bands(Features):
                 columns += _strongest(running, cells, width, spread)
         # The best over runs of widths lets what is learned at one width serve its neighbours.
         by_width: Real = np.transpose(shapes, (1, 2, 0))
-        for widths in (slice(4), slice(8), slice(None)):
+        for widths in (slice(5), slice(9), slice(None)):
             columns += [_pooled(x[:, widths], np.ones(x[:, widths].shape[1])) for x in by_width]
         return np.column_stack(columns)
 
 
 def _strongest(running: Complex, cells: int, width: int, spread: float) -> list[Real]:
     """The deflections of the best band of one width: by power, and by largest eigenvalue."""
-    users, step, centered = running.shape[-1], max(1, width // 4), cells - width // 2
+    users, step, centered = running.shape[-1], max(1, width // 4), (cells - width // 2) % cells
     first = centered % step
     bands = running[:, first + width : cells + width : step] - running[:, first:cells:step]
     prior, deviation = np.ones(bands.shape[1]), spread * np.sqrt(width)
-    if 8 * width >= cells:
-        prior[centered // step] = _CENTER_ODDS * len(prior)
+    prior[centered // step] = _CENTER_ODDS["wide" if 8 * width >= cells else "narrow"] * len(prior)
     powers = np.einsum("tbuu->tb", bands.real)
     deflections = [(powers - users * width) / (deviation * np.sqrt(users))]
     if users > 1:
@@ -133,7 +132,7 @@ def _outer(gains: Real) -> Real:
 def _widths(cells: int) -> list[int]:
     """Widths in cells, up to half of the spectrum, at most a factor of 2 apart."""
     doubling = [2**step for step in range(cells.bit_length())]
-    between = [3 * width for width in doubling[1:]]
+    between = [3 * width for width in doubling]
     return sorted(width for width in doubling + between if 2 * width <= cells)
 
 
