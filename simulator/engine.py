@@ -7,6 +7,7 @@ channel. The processes then step through the frames, and feedback only selects a
 from collections import defaultdict, deque
 from collections.abc import Generator as Coroutine
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -107,9 +108,14 @@ class Engine:
         columns: dict[str, Any] = {name: np.concatenate(parts) for name, parts in self.log.items()}
         if self.model.has_memory:
             scores, final = np.array(self.remembered), self.model.final_calibration
-            columns["score"], columns["verdicts"] = scores, scores[:, None] > final.thresholds
+            columns["score"] = scores
+            columns["verdicts"] = final.verdicts(scores, lambda: self._tie_draws).T
             columns["threshold"] = np.where(np.isnan(scores), np.nan, final.threshold)
         return Frames(self.timetables, lost=self.lost, **columns)
+
+    @cached_property
+    def _tie_draws(self) -> Real:
+        return self.streams.rng("ties").random(self.frames)
 
     def _primary(self, channel: int) -> Process:
         for switch in self.timetables[channel].switches.tolist():
@@ -153,14 +159,15 @@ class Engine:
             ),
             1,
         )
-        threshold = self.model.threshold
+        threshold, tie_share = self.model.threshold, self.model.final_calibration.tie_shares[1]
         for frame in range(self.frames):
             yield timeout(wait)
             wait = self.frame_ticks
             channel, verdict = receive()
             if step:
                 self.remembered.append(score := step(channel, frame, verdict))
-                verdict = not score <= threshold
+                tied = score == threshold
+                verdict = self._tie_draws[frame] < tie_share if tied else not score < threshold
             self.channel = choose(verdict)
 
     def _draw_ahead(

@@ -209,3 +209,8 @@ def test_tracking_holds_its_pfa_in_each_drop():
 def test_a_drop_with_nothing_to_count_is_no_outage():
     scenario = SMALL.replace(places=sim.Places(), traffic=sim.traffic.Replay([], 1))
     assert np.isnan(sim.sweep(scenario, drops=3, duration_s=1)["outage"])
+
+
+def test_reputation_holds_its_pfa_when_scores_tie():
+    coarse = SMALL.replace(samples=2, receivers=sim.Receivers(bits=2), detector="reputation")
+    assert covers(sim.simulate(coarse, 500).metrics.as_dict(), "pfa", 0.1)

@@ -235,7 +235,7 @@ class Model:
             heard = voting.as_heard(powers, local, flipped, liars)
             score = votes.weighted_score(heard[0], arrived[0] * standing.trust)
             standing.note(heard[0] > local, arrived[0])
-            return score - local + usual
+            return usual + (score - local)
 
         return step
 
