@@ -92,6 +92,10 @@ def run(
         result = sim.simulate(
             inputs.base_scenario(file).replace(**fields), duration_s, seed, device=device
         )
+    if out:
+        sim.save(result.trace, out)
+    if save_model:
+        result.model.save(save_model)
     if json:
         print_json(result.metrics.as_dict())
     else:
@@ -99,10 +103,6 @@ def run(
             f"{result.model.label} on {result.scenario!r} for {result.duration_s:g} s, seed {seed}"
         )
         print_table(("metric", "value", "95 % interval", "perfect sensing"), result.metrics.rows())
-    if out:
-        sim.save(result.trace, out)
-    if save_model:
-        result.model.save(save_model)
     if plot and plot.suffix.lower() == ".gif":
         sim.plot.animate(result, plot)
     elif plot:
@@ -187,6 +187,8 @@ def sweep(
         )  # fmt: skip
     table, main = results.table(result), "hole_utilization" if duration_s else "pd"
     dimensions = list(map(str, result["pd"].dims))
+    if out:
+        sim.save(result, out)
     if json:
         print_json(table.to_dict("records"))
     else:
@@ -200,8 +202,6 @@ def sweep(
         undecided = [name for name in table if name.startswith("undecided") and table[name].any()]
         columns = dimensions + shown + undecided + ["outage"] * (drops > 1)
         print_table(columns, table[columns].itertuples(index=False))
-    if out:
-        sim.save(result, out)
     if plot:
         x = max(
             dimensions,
@@ -265,6 +265,8 @@ def scan(
             else sim.recordings.read(noise, format=format, sample_rate_hz=sample_rate_hz)
         )
     found = sim.scan(recording, samples, pfa, detector, quiet, seed)
+    if out:
+        found.save(out)
     if json:
         print_json(found.metrics | {"idle_stretches": [hole._asdict() for hole in found.holes]})
     else:
@@ -278,8 +280,6 @@ def scan(
                 "A signal that never stops is part of the floor. "
                 "Name a quiet stretch with --noise to confirm holes."
             )
-    if out:
-        found.save(out)
     if plot:
         save_picture(plot, lambda plots: plots.spectrogram(found))
     _report(json, plot, out)
