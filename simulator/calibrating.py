@@ -29,7 +29,7 @@ Ballots: TypeAlias = Iterable[tuple[Real, Delivery]]
 def calibration_trials(scenario: Scenario, busy: bool = False) -> int:
     """How many trials set the threshold. Refuses a rate that is too small to calibrate."""
     honest = scenario.replace(attack=None) if scenario.attack else scenario
-    cheap = has_shortcut(honest, scenario.detector.base.features.report.needs, busy)
+    cheap = has_shortcut(honest, scenario.needs, busy)
     least, events, smallest = _CHEAP if cheap else _COSTLY
     if busy != bool(scenario.pd) or scenario.own_boundary:
         return least

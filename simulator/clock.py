@@ -23,6 +23,11 @@ def ticks(seconds: float) -> int:
     return round(seconds * TICKS_PER_S)
 
 
+def decision_tick(scenario: Scenario) -> int:
+    """When, within a frame, the center decides and a transmission can begin."""
+    return min(ticks(scenario.sensing_s + scenario.control.duration_s), ticks(scenario.frame_s))
+
+
 def frames_in(scenario: Scenario, duration_s: float) -> int:
     """The whole frames in a run."""
     duration_s = checked("duration_s", duration_s, Positive)

@@ -101,14 +101,14 @@ class Network:
         """Whether some users' reports are likelier to arrive than others'."""
         return self.lossy and not (self.on_time.all() and (self.hops == self.hops[0]).all())
 
-    def usual_senders(self, streams: Streams, count: int) -> Int:
-        """Examples of who the senders are when `count` reports arrive: (examples, count)."""
+    def usual_senders(self, streams: Streams, counts: list[int]) -> dict[int, Int]:
+        """For each count, examples of who sends when so many arrive: (examples, count)."""
         arrived = self.draw_independent(streams, _EXAMPLE_REPORTS // self.users).arrived
         assert arrived is not None
-        examples = arrived[arrived.sum(axis=1) == count]
-        if not len(examples):  # so rare that the likeliest users will do
-            return np.argsort(-arrived.sum(axis=0), kind="stable")[None, :count]
-        return np.nonzero(examples)[1].reshape(-1, count)
+        totals, likeliest = arrived.sum(axis=1), np.argsort(-arrived.sum(axis=0), kind="stable")
+        usual = {count: np.nonzero(arrived[totals == count])[1] for count in counts}
+        # A count that never came up is so rare that the likeliest users will do.
+        return {n: (x if len(x) else likeliest[:n]).reshape(-1, n) for n, x in usual.items()}
 
     def draw_independent(self, streams: Streams, trials: int) -> Delivery:
         if self.is_faithful:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import simpy
 
-from simulator.clock import Timetable, ticks
+from simulator.clock import Timetable, decision_tick, ticks
 from simulator.core.arrays import Array, Bool, Int, Real
 from simulator.core.devices import CPU, one_thread
 from simulator.core.progress import progress
@@ -81,7 +81,7 @@ class Engine:
         self.keeps_deflections = purpose == "fit"
         self.env, self.frame_ticks = simpy.Environment(), ticks(scenario.frame_s)
         self.timetables = timetables(scenario, streams, frames * self.frame_ticks)
-        need = model.base.features.report.needs
+        need = scenario.needs
         self.samplers = [
             Sampler(scenario, need, streams.child(channel), None, purpose, drop, device)
             for channel in range(len(self.timetables))
@@ -153,12 +153,7 @@ class Engine:
         """Decides at each deadline, and tells the policy, which picks the next channel."""
         timeout, receive, choose = self.env.timeout, self.inbox.popleft, self.choices.send
         step = self.model.memory(self.scenario.liars) if self.model.has_memory else None
-        wait = max(
-            min(
-                ticks(self.scenario.sensing_s + self.scenario.control.duration_s), self.frame_ticks
-            ),
-            1,
-        )
+        wait = max(decision_tick(self.scenario), 1)
         threshold, tie_share = self.model.threshold, self.model.final_calibration.tie_shares[1]
         for frame in range(self.frames):
             yield timeout(wait)

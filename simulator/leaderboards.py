@@ -155,7 +155,7 @@ def _measure(
     except ValueError:  # such as MME with one user
         return [np.nan] * 6
     model = ready([(scenario, seed, 0)], "cpu", Store(store), 1, Fingerprints())[0]
-    if has_shortcut(scenario, model.base.features.report.needs, busy=True):
+    if has_shortcut(scenario, scenario.needs, busy=True):
         trials *= _CHEAP_FACTOR
     measure = partial(sweep, scenario.replace(detector=model), store=store, progress=False)
     low, high = _SEARCH_DB

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.clock import TICKS_PER_S, ticks
+from simulator.clock import TICKS_PER_S, decision_tick, ticks
 from simulator.core.arrays import Bool, Int, ratio
 from simulator.core.display import html_table, shown
 from simulator.core.intervals import Estimate, batch_spread, detection_rate, wilson
@@ -108,7 +108,7 @@ class Airtime(NamedTuple):
 def airtime(scenario: Scenario, frames: Frames) -> Airtime:
     frame = ticks(scenario.frame_s)
     edges = np.arange(len(frames.channel) + 1) * frame
-    start = edges[:-1] + min(ticks(scenario.sensing_s + scenario.control.duration_s), frame)
+    start = edges[:-1] + decision_tick(scenario)
     retunes = np.diff(frames.channel, append=frames.channel[-1]) != 0
     stop = np.maximum(edges[1:] - retunes * ticks(min(scenario.handoff_s, scenario.frame_s)), start)
     collided, busy = np.zeros_like(start), np.zeros_like(start)
@@ -157,7 +157,7 @@ def _access(scenario: Scenario, frames: Frames, time: Airtime) -> dict[str, Any]
     """Batch means give the sampling error, and the threshold's own interval adds to it."""
     strict, sends, lenient = (frames.decided & ~verdict for verdict in frames.verdicts.T)
     whole_frames = np.full(len(sends), ticks(scenario.frame_s))
-    sending_share = max(1 - time.start[0] / ticks(scenario.frame_s), 1e-9)
+    sending_share = max(1 - decision_tick(scenario) / ticks(scenario.frame_s), 1e-9)
     found: dict[str, float] = {}
     for name, part, whole in (
         ("hole_utilization", time.clear, time.idle),

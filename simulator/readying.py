@@ -24,8 +24,6 @@ _MOST_RECENT = 128
 
 def train(scenario: Scenario, seed: int = 0, *, device: str = CPU) -> Model:
     """Fit the scenario's detector, where there is something to fit, then calibrate it."""
-    if not isinstance(scenario, Scenario):
-        raise ValueError(f"scenario: must be a Scenario, not {scenario!r:.60}")
     wanted = [(scenario, int(Streams(seed).seed), 0)]
     return ready(wanted, check_device(device), Store(), 1, Fingerprints())[0]
 

@@ -13,7 +13,7 @@ from simulator.attacks import Emulator
 from simulator.core import covariance
 from simulator.core.arrays import Bool, Complex, Int, Real, from_db, to_db, to_real, window_edges
 from simulator.core.devices import CPU
-from simulator.core.models import Count, checked, declares
+from simulator.core.models import Count, checked, declares, is_built_in
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
 from simulator.places import Drop
@@ -202,7 +202,7 @@ class Sampler:
             powers = self.noise.powers(rng, *shape[:2]) * (1 if level is None else level)
             return _mixed_on_device(rng, powers, shape, self.real, sending, paths, self.device)
         iq = _shaped("noise: `samples`", self.noise.samples(rng, *shape), shape)
-        own = not type(self.noise).__module__.startswith("simulator.")  # it may keep its array
+        own = not is_built_in(type(self.noise))  # it may keep its array
         iq = (to_real(iq) if self.real else iq).astype(
             np.float32 if self.real else np.complex64, copy=own
         )

@@ -29,6 +29,7 @@ from simulator.core.models import (
 from simulator.delivery import Network
 from simulator.detectors import storage
 from simulator.detectors.composition import AnyDetector, Detector
+from simulator.detectors.observation import Need
 from simulator.detectors.voting import Votes, refuse_below_floor
 from simulator.places import Places
 from simulator.ranges import Uniform
@@ -155,6 +156,11 @@ class Scenario:
         return (
             self.detector.detector if isinstance(self.detector, detectors.Model) else self.detector
         )
+
+    @property
+    def needs(self) -> Need:
+        """The least that the detector must be given."""
+        return self.detector.base.features.report.needs
 
     @property
     def liars(self) -> attacks.Liars | None:

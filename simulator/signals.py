@@ -8,7 +8,17 @@ from numpy.random import Generator
 from pydantic import BeforeValidator, Field
 
 from simulator.core.arrays import Complex, Int, Real, power, to_real
-from simulator.core.models import Catalog, Count, Index, Number, Positive, declares, model, plug
+from simulator.core.models import (
+    Catalog,
+    Count,
+    Index,
+    Number,
+    Positive,
+    declares,
+    is_built_in,
+    model,
+    plug,
+)
 from simulator.core.randomness import Streams, complex_normal, phasor, random_phase
 from simulator.ranges import Uniform
 from simulator.recordings.replay import Purpose, Replayed
@@ -64,7 +74,7 @@ def prepared(part: Any, sample_rate_hz: float, purpose: Purpose, real: bool) -> 
 
 
 def _from_bank(signal: Any, rng: Generator, trials: int, edges: Int, real: bool) -> Real:
-    if not type(signal).__module__.startswith("simulator."):  # a subclass may be mutable
+    if not is_built_in(type(signal)):  # a subclass may be mutable
         return drawn_energies(signal, rng, trials, edges, real)
     return _bank(signal, tuple(edges), real)[rng.integers(_BANK_SIZE, size=trials)]
 

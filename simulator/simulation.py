@@ -18,7 +18,7 @@ from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.observation import Observation
 from simulator.engine import Engine, Frames, timetables
-from simulator.metrics import Metrics, airtime, measure
+from simulator.metrics import Airtime, Metrics, airtime, measure
 from simulator.places import Drop
 from simulator.readying import train
 from simulator.recordings.sigmf_files import write_pieces
@@ -40,12 +40,16 @@ class Run:
     frames: Frames
 
     @cached_property
+    def airtime(self) -> Airtime:
+        return airtime(self.scenario, self.frames)
+
+    @cached_property
     def trace(self) -> "xarray.Dataset":
         """One row for each frame. Its time is when sensing ends, in seconds."""
         import xarray
 
         frames, scenario = self.frames, self.scenario
-        time, sends = airtime(scenario, frames), ~frames.decision
+        time, sends = self.airtime, ~frames.decision
         names = (
             "busy",
             "switched",
@@ -83,7 +87,7 @@ class Run:
 
     def observations(self, channel: int = 0) -> Iterator[Observation]:
         """Draw again what the users observed, or would have, on one channel: blocks of frames."""
-        need, count = self.model.base.features.report.needs, self.metrics.frames
+        need, count = self.scenario.needs, self.metrics.frames
         sampler = Sampler(self.scenario, need, _streams(self.seed).child(channel), None)
         starts = np.arange(count) * ticks(self.scenario.frame_s)
         for chunk, first in enumerate(range(0, count, sampler.chunk)):
@@ -109,8 +113,9 @@ def simulate(
     scenario: Scenario, duration_s: float = 60, seed: int = 0, *, device: str = CPU
 ) -> Run:
     """Run the network for the whole frames in `duration_s`. An untrained detector trains first."""
-    if isinstance(scenario, Scenario):
-        frames_in(scenario, duration_s)
+    if not isinstance(scenario, Scenario):
+        raise ValueError(f"scenario: must be a Scenario, not {scenario!r:.60}")
+    frames_in(scenario, duration_s)
     return run_trained(
         scenario, train(scenario, seed, device=device), duration_s, seed, device=device
     )

@@ -104,7 +104,7 @@ def _learn(
 def _fit_trials(world: Scenario) -> int:
     """As many as help, where they are cheap, and fewer the more each one costs."""
     detector = world.detector.base
-    needs = detector.features.report.needs
+    needs = world.needs
     if needs == "samples":
         affordable = 1500 if world.users < 3 else 1000
     elif has_shortcut(world, needs, busy=True) and (needs == "powers" or world.users <= 16):
@@ -125,14 +125,14 @@ def arrivals(
 ) -> Iterator[tuple[int, Array]]:
     """(count, reports) for each chunk of trials and each count, from its likely senders."""
     stage, users = world.detector.base.features, world.users
-    sampler = Sampler(world, stage.report.needs, streams, busy, purpose, device=device)
-    biased = counts if world.control.favours_some else []
-    usual = {count: world.control.usual_senders(sampler.streams, count) for count in biased}
+    sampler = Sampler(world, world.needs, streams, busy, purpose, device=device)
+    control = world.control
+    usual = control.usual_senders(sampler.streams, counts) if control.favours_some else {}
     title = "Training" if purpose == "fit" else "Calibrating"
     for observation, own in progress(sampler.trials(trials), -(-trials // sampler.chunk), title):
         reports, size = fusion.reported(stage, observation), len(observation)
-        if world.control.averages:
-            delivery = world.control.draw_independent(own, size)
+        if control.averages:
+            delivery = control.draw_independent(own, size)
             for count, _, averaged in fusion.by_count(stage, reports, users, delivery):
                 yield count, averaged
             continue

@@ -159,3 +159,9 @@ def test_a_few_lucky_frames_do_not_give_a_narrow_interval():
     metrics = sim.simulate(SURE.replace(traffic=traffic.Replay([(0, 0.06)], 1)), 0.2).metrics
     assert metrics.interference == 0
     assert metrics.interference_high > 0.3
+
+
+def test_a_run_draws_its_own_observations_again():
+    run = sim.simulate(SMALL.replace(traffic=[traffic.OnOff(0.01, 0.02)] * 2), 500, seed=3)
+    again = np.concatenate([seen.powers.mean(axis=1) for seen in run.observations(channel=1)])
+    assert np.array_equal(again[1::2], run.trace["score"][1::2])

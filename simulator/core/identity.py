@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from simulator.core.models import is_built_in
+
 VOLATILE = "volatile-"
 """Starts the fingerprint of something that cannot be told by its content. It never repeats."""
 
@@ -129,9 +131,9 @@ class _Walk:
             return [value.fget if isinstance(value, property) else value.func]
         if hasattr(value, "__wrapped__") and _library(kind.__module__):
             return [value.__wrapped__]
-        if kind.__module__.startswith("simulator.") and hasattr(value, "identity"):
+        if is_built_in(kind) and hasattr(value, "identity"):
             return [kind, value.identity]
-        if kind.__module__.startswith("simulator.") and dataclasses.is_dataclass(value):
+        if is_built_in(kind) and dataclasses.is_dataclass(value):
             return [kind, *(getattr(value, f.name) for f in dataclasses.fields(value) if f.compare)]
         if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
             return [value.detach().cpu().numpy()]

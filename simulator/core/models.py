@@ -21,6 +21,11 @@ BUILT_IN: dict[str, type] = {}
 _CONFIG = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
+def is_built_in(cls: type) -> bool:
+    """Whether this package defines `cls`. Nothing is assumed of a user's class or subclass."""
+    return cls.__module__.startswith("simulator.")
+
+
 def _not_bool(value: Any) -> Any:
     if isinstance(value, bool | np.bool_):
         raise ValueError(f"must be a number, not {value}")
@@ -49,7 +54,7 @@ def model(cls: type[T]) -> type[T]:
         initialize(self, **_validated(made, arguments, keywords))
 
     made.__init__ = __init__
-    if cls.__module__.startswith("simulator."):
+    if is_built_in(cls):
         BUILT_IN[f"{cls.__module__.split('.')[1]}.{cls.__name__}"] = made
     return made
 

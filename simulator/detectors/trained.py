@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from simulator.attacks import Liars
 from simulator.core.arrays import Bool, Int, Real, Weights
 from simulator.core.files import FilePath
+from simulator.core.models import is_built_in
 from simulator.core.randomness import Streams
 from simulator.delivery import Delivery
 from simulator.detectors import fusion, markov, voting
@@ -164,7 +165,7 @@ class Model:
     ) -> Real:
         """Scores from `count` reports. Detectors that pass one observation share its features."""
         features, fit = self.base.features, self.fits.get(count) or Fit(self.base)
-        if observation is None or not type(features).__module__.startswith("simulator."):
+        if observation is None or not is_built_in(type(features)):
             return fit.classify(fusion.extracted(features, arrived, fit.reference))
         key = (
             type(features),

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simulator.clock import TICKS_PER_S, ticks
-from simulator.metrics import airtime
 from simulator.plot import style
 from simulator.simulation import Run
 
@@ -113,7 +112,7 @@ def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
 
 def transmissions_s(run: Run, rows: slice, channel: int | None = None) -> tuple[Any, Any]:
     """(start, length) of each transmission in these frames, and of its parts that collided."""
-    time, frames = airtime(run.scenario, run.frames), run.frames
+    time, frames = run.airtime, run.frames
     sent = np.arange(len(frames.busy))[rows]
     sent = sent[~frames.decision[sent] & ((frames.channel[sent] == channel) | (channel is None))]
     spans, collisions = np.column_stack([time.start[sent], (time.clear + time.collided)[sent]]), []
@@ -192,7 +191,7 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
 
 
 def _running_shares(run: Run, ax: Axes) -> None:
-    time, sends = airtime(run.scenario, run.frames), ~run.frames.decision
+    time, sends = run.airtime, ~run.frames.decision
     every = slice(None, None, 1 + len(sends) // _MOST_FRAMES)
     ends_s = np.arange(1, len(sends) + 1)[every] * ticks(run.scenario.frame_s) / TICKS_PER_S
     for part, whole, label, colour, dashes in (

@@ -83,7 +83,7 @@ def tally_all(
 
 
 def _enrol(worlds: dict[str, World], case: Case, busy: bool, place: Workplace) -> Tally:
-    scenario, need = case.scenario, case.model.base.features.report.needs
+    scenario, need = case.scenario, case.scenario.needs
     emulated = isinstance(scenario.attack, Emulator)
     drawn = conditions.idle_world(scenario)
     if busy or emulated:

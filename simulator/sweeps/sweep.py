@@ -118,7 +118,7 @@ def _cases(grid: Grid, seed: int, repeats: int, drops: int, place: Workplace) ->
 
 def _check(scenario: Scenario, duration_s: float | None, drops: int) -> None:
     check_trainable(scenario)
-    Sampler(scenario, scenario.detector.base.features.report.needs, Streams(0), True).chunk  # noqa: B018
+    Sampler(scenario, scenario.needs, Streams(0), True).chunk  # noqa: B018
     if drops > 1 and not scenario.places:
         raise ValueError("drops: there is nothing to redraw without places=Places(...)")
     if duration_s is not None:
