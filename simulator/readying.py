@@ -61,17 +61,18 @@ def ready(
 
     def fetch(keys: dict[int, str], task: Callable[[int], Any], title: str) -> dict[int, Model]:
         firsts = {key: index for index, key in reversed(keys.items())}
-        found: dict[str, Any] = {
-            key: _RECENT.get(key) or store.get_model(key, wanted[index][0].untrained)
-            for key, index in firsts.items()
-        }
+        found: dict[str, Any] = {}
+        for key, index in firsts.items():
+            found[key] = store.get_model(key, wanted[index][0].untrained)
+            if found[key] is None and key in _RECENT:
+                found[key] = _RECENT[key]
+                store.put_model(key, found[key])
         missing = [key for key, model in found.items() if model is None]
         made = run_all([task(firsts[key]) for key in missing], jobs if len(missing) > 1 else 1)
         for model, key in zip(progress(made, len(missing), title), missing, strict=True):
             found[key] = model
             store.put_model(key, model)
         for key, model in found.items():
-            store.put_model(key, model)
             _remember(key, model)
         return {index: _for(wanted[index][0], found[key]) for index, key in keys.items()}
 

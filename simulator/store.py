@@ -51,5 +51,5 @@ class Store:
             return None
 
     def put_model(self, key: str, model: Model) -> None:
-        if (path := self._path(key, ".npz")) and not path.exists():
+        if path := self._path(key, ".npz"):
             model.save(path)

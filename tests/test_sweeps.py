@@ -329,3 +329,12 @@ def test_an_axis_acts_or_is_refused():
 def test_a_grid_too_coarse_to_interpolate_gives_no_snr():
     with pytest.warns(UserWarning, match="finer"):
         assert np.isnan(sim.snr_for_pd(sim.sweep(SMALL, snr_db=[-20, 0])))
+
+
+def test_a_damaged_model_in_the_store_is_replaced(tmp_path):
+    first = sim.sweep(SMALL, trials=100, store=tmp_path)
+    models = list(tmp_path.rglob("*.npz"))
+    for path in models:
+        path.write_bytes(b"damaged")
+    assert sim.sweep(SMALL, trials=100, store=tmp_path).identical(first)
+    assert [sim.load(path).users for path in models] == [3, 3]
