@@ -16,19 +16,20 @@ from simulator import (
     signals,
     traffic,
 )
-from simulator.api import load, train
 from simulator.core.models import model
+from simulator.core.ranges import Uniform
 from simulator.detectors import Model
-from simulator.leaderboards import leaderboard
-from simulator.metrics import Metrics
-from simulator.places import Places
-from simulator.ranges import Uniform
-from simulator.receivers import Receivers
-from simulator.sampling import sample
+from simulator.events.metrics import Metrics
+from simulator.network.places import Places
+from simulator.sampling.receivers import Receivers
 from simulator.scanning import Scan, scan
 from simulator.scenario import Scenario
-from simulator.simulation import Run, record, simulate
-from simulator.sweeps import confusion, save, snr_for_pd, sweep
+from simulator.studies.api import check, load, train
+from simulator.studies.leaderboards import leaderboard
+from simulator.studies.results import confusion, save, snr_for_pd
+from simulator.studies.samples import record, sample
+from simulator.studies.simulation import Run, simulate
+from simulator.studies.sweep import sweep
 
 if TYPE_CHECKING:
     from simulator import plot, theory
@@ -46,6 +47,7 @@ __all__ = [
     "access",
     "attacks",
     "channels",
+    "check",
     "confusion",
     "cyclic",
     "detectors",

@@ -1,53 +1,118 @@
 """Users who lie, and an impostor that plays the primary."""
 
-from typing import Literal
+from __future__ import annotations
+
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.random import Generator
 
 from simulator.core.arrays import Bool, Real, from_db
-from simulator.core.models import Catalog, Decibels, Index, Positive, Share, model
+from simulator.core.models import model
+from simulator.core.protocols import Catalog
+from simulator.core.validation import Decibels, Index, Number, Positive, Share
+from simulator.setting import Setting
+
+__all__ = ["CATALOG", "Emulator", "Falsifier", "Impostor", "Liars"]
 
 
-@model
-class Liars:
+@runtime_checkable
+class Falsifier(Protocol):
+    """An attack on the reports. `claims` replaces votes.
+
+    To act on any other report it also needs `claimed_powers(rng, powers, finds_busy)`, which
+    returns the mean power that each user claims, (trials, users). Reports are rescaled to match.
+    The optional `indices` lists the attackers for `plot.network_map`.
+    """
+
+    def claims(self, rng: Generator, finds_busy: Bool) -> Bool:
+        """What each user says, given what its own test finds. Both are (trials, users)."""
+
+
+@runtime_checkable
+class Impostor(Protocol):
+    """An attack on the air: it sends the primary's kind of signal through its kind of channel.
+
+    The attributes `snr_db` and `position_m` are optional, and mean what they do for `Emulator`.
+    """
+
+    def transmits(self, rng: Generator, trials: int) -> Bool:
+        """Whether it is on the air in each window, if the primary is not. Shape (trials,)."""
+
+
+@model(tag="attacks.Liars")
+class Liars(Falsifier):
     """Users who falsify their reports.
 
-    A vote is simply replaced. Any other report is rescaled, so that it claims a power
-    `claim_db` above the nominal noise (busy) or below it (idle).
+    A vote is replaced. Any other report is rescaled, so that it claims another power.
+
+    Args:
+        users: Which users lie, counted from 0. A number means the first so many.
+        says: "busy", "idle", or the "opposite" of what the liar finds.
+        claim_db: How far above the nominal noise (busy) or below it (idle) a claimed power lies.
+
+    Example:
+        >>> Liars(users=2).claims(np.random.default_rng(0), np.array([[True, False, True]]))
+        array([[False,  True,  True]])
     """
 
     users: Index | tuple[Index, ...] = 1
-    """Which users lie. A number means the first so many."""
     says: Literal["busy", "idle", "opposite"] = "opposite"
     claim_db: Positive = 3
 
     @property
     def indices(self) -> list[int]:
+        """The liars' numbers."""
         return list(self.users if isinstance(self.users, tuple) else range(self.users))
 
-    def claims(self, finds_busy: Bool) -> Bool:
-        """What each user says, given what it finds. Shape (trials, users)."""
+    def require(self, setting: Setting) -> None:
+        last = max(self.users, default=0) if isinstance(self.users, tuple) else self.users - 1
+        if last >= setting.users:
+            raise ValueError(
+                f"user {last} is not among the {setting.users} users, who count from 0"
+            )
+
+    def claims(self, rng: Generator, finds_busy: Bool) -> Bool:
+        liars = self.indices
         said = finds_busy.copy()
-        found = finds_busy[:, self.indices]
-        said[:, self.indices] = ~found if self.says == "opposite" else self.says == "busy"
+        said[:, liars] = ~finds_busy[:, liars] if self.says == "opposite" else self.says == "busy"
         return said
 
-    def power_factors(self, powers: Real, local_threshold: float) -> Real:
-        """By how much each user scales its measured power."""
-        claimed = from_db(np.where(self.claims(powers > local_threshold), 1, -1) * self.claim_db)
-        factors = np.ones(powers.shape)
-        factors[:, self.indices] = (claimed / powers)[:, self.indices]
-        return factors
+    def claimed_powers(self, rng: Generator, powers: Real, finds_busy: Bool) -> Real:
+        """The mean power that each user claims, shape (trials, users)."""
+        liars = self.indices
+        says_busy = self.claims(rng, finds_busy)[:, liars]
+        claimed = powers.copy()
+        claimed[:, liars] = from_db(np.where(says_busy, self.claim_db, -self.claim_db))
+        return claimed
 
 
-@model
-class Emulator:
-    """Sends the primary's kind of signal through the same kind of channel while it is idle."""
+@model(tag="attacks.Emulator")
+class Emulator(Impostor):
+    """Sends the primary's kind of signal through the same kind of channel while it is idle.
+
+    Args:
+        probability: The chance that it attacks a wholly idle window.
+        snr_db: Its SNR at each user or, with places, the median at their `reference_m` from it.
+            None takes the scenario's.
+        position_m: With places, where it stands. None draws that in the users' square. Its
+            shadowing is its own.
+
+    Example:
+        >>> Emulator(probability=1).transmits(np.random.default_rng(0), trials=2)
+        array([ True,  True])
+    """
 
     probability: Share = 0.5
-    """The chance that it attacks a wholly idle window."""
     snr_db: Decibels | None = None
-    """None matches the primary's SNR."""
+    position_m: tuple[Number, Number] | None = None
+
+    def require(self, setting: Setting) -> None:
+        if self.position_m and not setting.has_places:
+            raise ValueError("position_m needs places=Places(...), or nobody else has a position")
+
+    def transmits(self, rng: Generator, trials: int) -> Bool:
+        return rng.random(trials) < self.probability
 
 
 CATALOG: Catalog = {"liars": Liars, "emulator": Emulator}

@@ -4,6 +4,8 @@ Frequencies are in cycles per sample. Magnitudes are densities: white noise of p
 alpha = 0. The magnitude is even in alpha, so only alpha >= 0 is computed.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +14,7 @@ import numpy as np
 
 from simulator.core.arrays import Real
 from simulator.core.devices import CPU, check_device
-from simulator.core.models import Count, checked
+from simulator.core.validation import Count, checked
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,16 +24,34 @@ _MAX_PLANE_VALUES = 2**29
 
 
 class CyclicSpectrum(NamedTuple):
+    """The result of `fam`.
+
+    Args:
+        frequency: Its frequencies f, in cycles per sample.
+        alpha: Its cycle frequencies α, from 0 up.
+        magnitude: Shape (..., frequency, alpha). It is 0 where |f| + α/2 leaves the sampled band.
+    """
+
     frequency: Real
     alpha: Real
     magnitude: Real
-    """Shape (..., frequency, alpha). It is 0 where |f| + alpha / 2 leaves the sampled band."""
 
 
 def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
-    """The magnitude of the cyclic spectrum of each window of (..., samples)."""
+    """The magnitude of the cyclic spectrum of each window.
+
+    Args:
+        iq: Windows of samples, (..., samples).
+        fft_size: The channels of the first transform, a multiple of 4.
+        device: Where torch runs, such as "cuda".
+
+    Example:
+        >>> fam(np.ones(256), fft_size=16).magnitude.shape
+        (31, 248)
+    """
     plan = _Plan(iq, fft_size, device)
-    size, bins = plan.size, plan.bins
+    size = plan.size
+    bins = plan.bins
     if len(plan.windows) * 2 * size * size * bins > _MAX_PLANE_VALUES:
         raise ValueError("iq: the whole plane would exceed 2 GB; use `profile`, or fewer windows")
     plane = np.zeros((len(plan.windows), 2 * size - 1, size, bins), np.float32)
@@ -50,18 +70,37 @@ def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
 
 
 def profile(iq: Any, fft_size: int = 64, device: str = CPU) -> tuple[Real, Real]:
-    """`(alpha, magnitude)`: the largest magnitude over frequency at each cycle frequency."""
+    """`(alpha, magnitude)`: the largest magnitude over frequency at each cycle frequency.
+
+    Args:
+        iq: Windows of samples, (..., samples).
+        fft_size: The channels of the first transform, a multiple of 4.
+        device: Where torch runs, such as "cuda".
+
+    Example:
+        >>> bpsk = np.repeat(np.random.default_rng(0).choice([-1, 1], 1000), 8)
+        >>> alpha, magnitude = profile(bpsk)
+        >>> round(1 / alpha[(magnitude * (alpha > 0.05)).argmax()])
+        8
+    """
     return profile_and_density(iq, fft_size, device)[:2]
 
 
 def profile_and_density(iq: Any, fft_size: int, device: str = CPU) -> tuple[Real, Real, Real]:
-    """`profile`, and the slice at alpha = 0 (the power density, from f = -1/2) beside it."""
+    """`profile`, and the slice at alpha = 0 (the power density, from f = -1/2) beside it.
+
+    Args:
+        iq: Windows of samples, (..., samples).
+        fft_size: The channels of the first transform, a multiple of 4.
+        device: Where torch runs, such as "cuda".
+    """
     import torch
 
     plan = _Plan(iq, fft_size, device)
-    size, bins = plan.size, plan.bins
-    peaks = torch.empty(len(plan.windows), size + 1, bins, device=device)
-    density = torch.empty(len(plan.windows), size, device=device)
+    size = plan.size
+    bins = plan.bins
+    peaks = torch.empty(len(plan.windows), size + 1, bins, dtype=torch.float32, device=device)
+    density = torch.empty(len(plan.windows), size, dtype=torch.float32, device=device)
     for rows, first, unwrapped, products in plan.products():
         last = first + products.shape[1]
         if not first:
@@ -97,7 +136,8 @@ class _Plan:
         peak = torch.maximum(parts.amax(1), -parts.amin(1)).clamp_min(1e-30)
         if not peak.isfinite().all():
             raise ValueError("iq: holds NaN or infinity")
-        self.windows, self.shrink = windows, 1 / peak[:, None]
+        self.windows = windows
+        self.shrink = 1 / peak[:, None]
         self.hop = self.size // 4
         self.blocks = 8 * next_fast_len(-(-samples // (8 * self.hop)), real=True)
         self.bins = self.blocks // 4
@@ -105,7 +145,7 @@ class _Plan:
         gain = float(np.square(np.hamming(self.size)).sum()) * samples / self.hop
         self.scale = (peak.cpu().numpy() ** 2 / gain).reshape(*self.batch_shape, 1)
 
-    def products(self) -> Iterator[tuple[slice, int, "Tensor", "Tensor"]]:
+    def products(self) -> Iterator[tuple[slice, int, Tensor, Tensor]]:
         """Squared magnitudes (windows, lags, channel k, bins + 1), in pieces that fit the cache.
 
         Channel k meets channel k + lag, modulo the size. Pairs that wrap around are the mirror
@@ -114,7 +154,9 @@ class _Plan:
         """
         import torch
 
-        size, blocks, device = self.size, self.blocks, self.windows.device
+        size = self.size
+        blocks = self.blocks
+        device = self.windows.device
         room = _CACHED_VALUES if device.type == CPU else 128 * _CACHED_VALUES
         lags = min(size // 2 + 1, max(1, room // (size * blocks)))
         batch = max(1, room // (size * blocks * lags))
@@ -136,13 +178,15 @@ class _Plan:
 
 
 @lru_cache(maxsize=4)
-def _tables(size: int, blocks: int, device: Any) -> tuple["Tensor", ...]:
+def _tables(size: int, blocks: int, device: Any) -> tuple[Tensor, ...]:
     import torch
 
-    channel, block = torch.arange(size, device=device), torch.arange(blocks, device=device)
+    channel = torch.arange(size, device=device)
+    block = torch.arange(blocks, device=device)
     # Alternating signs order the channels from f = -1/2.
-    taper = torch.hamming_window(size, periodic=False, device=device) * (1 - 2 * (channel % 2))
-    eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, device=device))
+    hamming = torch.hamming_window(size, periodic=False, dtype=torch.float32, device=device)
+    taper = hamming * (1 - 2 * (channel % 2))
+    eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, dtype=torch.float32, device=device))
     to_baseband = eighths[(-2 * (channel[:, None] - size // 2) * block) % 8]
     centering = eighths[block % 8]  # moves the wanted bins to the start of the FFT
     return taper, to_baseband, centering, (channel + channel[:, None] < size).float()[..., None]

@@ -3,6 +3,8 @@
 Every function takes real symmetric or complex Hermitian matrices on the last two axes.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
@@ -19,29 +21,61 @@ _MAX_STEPS = 500
 
 
 def distance(a: ArrayLike, b: ArrayLike) -> Real:
-    """The geodesic distance √Σ ln²λ, over the eigenvalues λ of b⁻¹a. Leading axes broadcast."""
-    a, b = _points(a, "a"), _points(b, "b")
+    """The geodesic distance √Σ ln²λ, over the eigenvalues λ of b⁻¹a.
+
+    Args:
+        a: Points, (..., n, n).
+        b: Other points, whose leading axes broadcast against those of `a`.
+
+    Example:
+        >>> float(distance(np.diag([np.e**2, 1]), np.eye(2)).round(9))
+        2.0
+    """
+    a = _points(a, "a")
+    b = _points(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"a and b differ in size: {a.shape} and {b.shape}")
     if a.ndim < b.ndim:
         a, b = b, a
-    (a, log_a), (b, log_b) = _unit_scale(a), _unit_scale(b)
+    (a, log_a) = _unit_scale(a)
+    (b, log_b) = _unit_scale(b)
     factor = whitener(b)
     values = eigenvalues(a, factor) if b.ndim == 2 else eigenvalues(factor @ a @ _adjoint(factor))
-    logs = np.log(positive(values)) + (log_a - log_b)[..., None]
+    logs = np.log(_positive(values)) + (log_a - log_b)[..., None]
     return np.sqrt(np.vecdot(logs, logs))
 
 
 def midpoint(a: ArrayLike, b: ArrayLike) -> Array:
-    """The mean of two points in closed form: a^½ (a^-½ b a^-½)^½ a^½."""
-    (a, log_a), (b, log_b) = _unit_scale(_points(a, "a")), _unit_scale(_points(b, "b"))
+    """The mean of two points in closed form: a^½ (a^-½ b a^-½)^½ a^½.
+
+    Args:
+        a: Points, (..., n, n).
+        b: Other points, whose leading axes broadcast against those of `a`.
+
+    Example:
+        >>> midpoint(np.diag([9, 1]), np.eye(2)).round(9)
+        array([[3., 0.],
+               [0., 1.]])
+    """
+    (a, log_a) = _unit_scale(_points(a, "a"))
+    (b, log_b) = _unit_scale(_points(b, "b"))
     root, inverse_root = _roots(a)
-    middle = root @ _apply(lambda x: np.sqrt(positive(x)), inverse_root @ b @ inverse_root) @ root
+    middle = root @ _apply(lambda x: np.sqrt(_positive(x)), inverse_root @ b @ inverse_root) @ root
     return middle * np.exp((log_a + log_b) / 2)[..., None, None]
 
 
 def mean(points: ArrayLike, tolerance: float = 1e-9) -> Array:
-    """The Riemann mean of (..., count, n, n) over `count`: least summed squared distance."""
+    """The Riemann mean: the point of least summed squared distance, shape (..., n, n).
+
+    Args:
+        points: Shape (..., count, n, n). The mean is over `count`.
+        tolerance: The gradient's size at which the iteration stops.
+
+    Example:
+        >>> mean([np.diag([9, 1]), np.eye(2)]).round(6)
+        array([[3., 0.],
+               [0., 1.]])
+    """
     points = _points(points, "points")
     if points.ndim < 3 or not points.shape[-3]:
         raise ValueError(f"points: must have shape (..., count, n, n), not {points.shape}")
@@ -51,7 +85,7 @@ def mean(points: ArrayLike, tolerance: float = 1e-9) -> Array:
         root, inverse_root = _roots(center)
         whitening = inverse_root[..., None, :, :]
         values, vectors = np.linalg.eigh(whitening @ points @ whitening)
-        logs = np.log(positive(values))
+        logs = np.log(_positive(values))
         gradient = _compose(logs, vectors).mean(axis=-3)
         # The curvature along a geodesic lies between 1 and x·coth(x), which sets a safe step.
         half_spread = np.maximum((logs[..., -1] - logs[..., 0]) / 2, 1e-9)
@@ -66,15 +100,19 @@ def mean(points: ArrayLike, tolerance: float = 1e-9) -> Array:
 
 
 def whitener(center: Array) -> Array:
-    """The lower triangular W with W · center · Wᴴ = I."""
+    """The lower triangular W with W · center · Wᴴ = I.
+
+    Args:
+        center: Points, (..., n, n).
+    """
     try:
-        positive(np.linalg.eigvalsh(center / _diagonal_scale(center)))
+        _positive(np.linalg.eigvalsh(center / _diagonal_scale(center)))
         return np.tril(np.linalg.inv(np.linalg.cholesky(center)))
     except np.linalg.LinAlgError:
         raise ValueError(_SINGULAR) from None
 
 
-def positive(ascending: Real) -> Real:
+def _positive(ascending: Real) -> Real:
     """Pass eigenvalues on, or refuse them if the smallest is lost in the largest's rounding."""
     if not (ascending[..., 0] > 1e-15 * ascending.shape[-1] * ascending[..., -1]).all():
         raise ValueError(_SINGULAR)
@@ -121,5 +159,5 @@ def _apply(function: Callable[[Real], Real], matrices: Array) -> Array:
 
 def _roots(points: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(points)
-    root = np.sqrt(positive(values))
+    root = np.sqrt(_positive(values))
     return _compose(root, vectors), _compose(1 / root, vectors)

@@ -1,39 +1,57 @@
 """What the receivers add. Nominal noise power is 1."""
 
-from typing import Annotated, ClassVar, Protocol
+from __future__ import annotations
+
+from typing import Annotated, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Bool, Complex, Real, from_db, power
-from simulator.core.models import Catalog, Decibels, NonNegative, Number, Share, model
+from simulator.core.models import model
+from simulator.core.protocols import Catalog
 from simulator.core.randomness import complex_normal
+from simulator.core.validation import Decibels, NonNegative, Number, Share
 from simulator.recordings.replay import Replayed
+from simulator.setting import Setting
+
+__all__ = ["CATALOG", "Coloured", "Gaussian", "Impulsive", "Noise", "Recorded", "WorstCase"]
 
 Uncertainty = Annotated[NonNegative, Field(le=30)]
 
 
+@runtime_checkable
 class Noise(Protocol):
-    """A noise that is white and Gaussian may also define `powers(rng, trials, users)`.
+    """What a noise must have. Two methods are optional.
 
-    Covariances are then drawn directly, without samples.
+    - `powers(rng, trials, users)` says that it is white and Gaussian, and returns its power, shape
+      (trials, users). Covariances are then drawn directly, without samples.
+    - `level(busy)` returns a factor on its power for each trial, given the primary's state.
     """
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
         """Noise for each decision and user, shape (trials, users, samples)."""
 
 
-@model
-class Gaussian:
-    """White Gaussian noise, whose power may be known only roughly."""
+@model(tag="noise.Gaussian")
+class Gaussian(Noise):
+    """White Gaussian noise, CN(0, σ²), whose power σ² may be known only roughly.
+
+    Args:
+        uncertainty_db: Each decision draws σ² uniformly within ± this many dB of 1.
+        common: Whether all users share that draw.
+
+    Example:
+        >>> Gaussian(uncertainty_db=1).samples(np.random.default_rng(0), 3, 5, 100).shape
+        (3, 5, 100)
+    """
 
     uncertainty_db: Uncertainty = 0
-    """The power is drawn uniformly within ± this many dB for each decision."""
     common: bool = False
-    """Whether all users share one draw."""
 
     def powers(self, rng: Generator, trials: int, users: int) -> Real:
+        """σ² for each decision and user, shape (trials, users)."""
         if not self.uncertainty_db:
             return np.ones((trials, users))
         drawn = rng.uniform(-1, 1, (trials, 1 if self.common else users))
@@ -41,30 +59,50 @@ class Gaussian:
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
         noise = complex_normal(rng, (trials, users, samples))
-        if self.uncertainty_db or type(self) is not Gaussian:
-            noise *= np.sqrt(self.powers(rng, trials, users), dtype=np.float32)[..., None]
+        powers = self.powers(rng, trials, users)
+        if np.any(powers != 1):
+            noise *= np.sqrt(powers, dtype=np.float32)[..., None]
         return noise
 
 
-@model
-class WorstCase:
-    """The SNR wall's noise: at its strongest when the channel is idle, its weakest when busy."""
+@model(tag="noise.WorstCase")
+class WorstCase(Noise):
+    """The SNR wall's noise: at its strongest when the channel is idle, its weakest when busy.
+
+    Args:
+        uncertainty_db: How far above and below 1 its power then lies.
+
+    Example:
+        >>> WorstCase(10).level(np.array([False, True])).tolist()
+        [10.0, 0.1]
+    """
 
     uncertainty_db: Uncertainty = 1
 
     def level(self, busy: Bool) -> Real:
+        """The factor on its power in each trial."""
         return from_db(np.where(busy, -self.uncertainty_db, self.uncertainty_db))
 
     def powers(self, rng: Generator, trials: int, users: int) -> Real:
+        """Its power before `level`, shape (trials, users)."""
         return np.ones((trials, users))
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
         return complex_normal(rng, (trials, users, samples))
 
 
-@model
-class Impulsive:
-    """Bernoulli-Gaussian noise. Impulses come on top of the nominal power, user by user."""
+@model(tag="noise.Impulsive")
+class Impulsive(Noise):
+    """Bernoulli-Gaussian noise. Impulses come on top of the nominal power, user by user.
+
+    Args:
+        probability: The chance that a sample is an impulse.
+        ratio_db: An impulse's mean power over that of the other samples.
+
+    Example:
+        >>> Impulsive(0.01, ratio_db=20).samples(np.random.default_rng(0), 3, 5, 100).shape
+        (3, 5, 100)
+    """
 
     probability: Share = 0.01
     ratio_db: Decibels = 20
@@ -77,9 +115,18 @@ class Impulsive:
         return noise.reshape(trials, users, samples)
 
 
-@model
-class Coloured:
-    """Gaussian noise whose correlation falls by the factor `correlation` from sample to sample."""
+@model(tag="noise.Coloured")
+class Coloured(Noise):
+    """Gaussian noise with correlation ρᵏ at lag k, circular within a window.
+
+    Args:
+        correlation: ρ, between −1 and 1. Above 0, the noise is strongest at the band's centre.
+        uncertainty_db: As for `Gaussian`.
+
+    Example:
+        >>> Coloured(0.9).samples(np.random.default_rng(0), 3, 5, 100).shape
+        (3, 5, 100)
+    """
 
     correlation: Annotated[Number, Field(gt=-1, lt=1)] = 0.5
     uncertainty_db: Uncertainty = 0
@@ -94,20 +141,37 @@ class Coloured:
         return ifft(spectrum, norm="ortho", overwrite_x=True)
 
 
-@model
-class Recorded(Replayed):
-    """Stretches of an idle capture, scaled to mean power 1. No two users of a decision overlap."""
+@model(tag="noise.Recorded")
+class Recorded(Replayed, Noise):
+    """Stretches of an idle capture, scaled to mean power 1. No two users of a decision overlap.
+
+    Fitting, calibration and evaluation each get their own third of it.
+
+    Args:
+        path: A file, or a `Recording` or a slice of one.
+        channel: Which receiver of the recording.
+        keep_dc: Keep the capture's mean, which then counts as noise. By default it is removed.
+        rate_hz: The scenario sets this: its sample rate.
+        purpose: The scenario sets this: which third is used.
+        real: The scenario sets this: whether its samples are real.
+
+    Example:
+        >>> import simulator as sim
+        >>> idle = sim.recordings.from_array(np.random.default_rng(0).laplace(size=90_000))
+        >>> sim.sample(sim.Scenario(noise=Recorded(idle), real_samples=True)).shape
+        (1, 5, 5000)
+    """
 
     keeps_drift: ClassVar[bool] = True
 
-    def require(self, samples: int) -> None:
+    def require(self, setting: Setting) -> None:
         if self.resampling > 1:
             raise ValueError(
                 f"{self.path.name} has no noise beyond its own band: "
                 f"set sample_rate_hz to {self.path.sample_rate_hz:g} or less"
             )
-        super().require(samples)
-        if not (self.real or np.iscomplexobj(self.stretch.values)):
+        self.require_samples(setting.users * setting.samples)
+        if not np.iscomplexobj(self.stretch.values) and not self.real:
             raise ValueError(f"{self.path.name} holds real samples, so set real_samples=True")
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:

@@ -1,25 +1,47 @@
 """When the primary user is on the air."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from numpy.random import Generator
 from pydantic import PlainValidator
 
-from simulator.core.models import Catalog, NonNegative, Positive, model
+from simulator.core.models import model
+from simulator.core.protocols import Catalog
+from simulator.core.validation import NonNegative, Positive
+
+__all__ = ["CATALOG", "OnOff", "Renewal", "Replay", "Traffic"]
 
 _DRAWN_AHEAD = 256
 
 
+@runtime_checkable
 class Traffic(Protocol):
+    """What a traffic model must have. Each run gets a fresh copy of it.
+
+    The optional `is_random = False` says that every run has the same periods, so that intervals
+    need not allow for others.
+    """
+
     def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
         """(busy, duration_s) for one period after another, from time 0 on."""
 
 
-@model
-class OnOff:
-    """Exponential busy and idle periods: a two-state Markov chain in its steady state."""
+@model(tag="traffic.OnOff")
+class OnOff(Traffic):
+    """Exponential busy and idle periods: a two-state Markov chain in its steady state.
+
+    Args:
+        mean_busy_s: The mean length of a busy period, in seconds.
+        mean_idle_s: That of an idle one.
+
+    Example:
+        >>> import numpy as np
+        >>> busy, duration_s = next(OnOff(2, 3).periods(np.random.default_rng(0)))
+    """
 
     mean_busy_s: Positive = 2
     mean_idle_s: Positive = 3
@@ -40,9 +62,19 @@ def _holding_time(distribution: Any) -> Any:
     return distribution
 
 
-@model
-class Renewal:
-    """Busy and idle periods, in seconds, from any two SciPy distributions."""
+@model(tag="traffic.Renewal")
+class Renewal(Traffic):
+    """Busy and idle periods from any two SciPy distributions. A run starts with a whole period.
+
+    Args:
+        busy_s: The frozen distribution of a busy period's length, in seconds.
+        idle_s: That of an idle one's.
+
+    Example:
+        >>> from scipy import stats
+        >>> Renewal(stats.gamma(2), stats.expon(scale=3)).label
+        'Renewal(busy gamma of mean 2 s, idle expon of mean 3 s)'
+    """
 
     busy_s: Annotated[Any, PlainValidator(_holding_time)]
     idle_s: Annotated[Any, PlainValidator(_holding_time)]
@@ -62,12 +94,22 @@ class Renewal:
                 yield not busy, second_s
 
 
-@model
-class Replay:
-    """A known trace of (start, stop) times, repeated every `duration_s`."""
+@model(tag="traffic.Replay")
+class Replay(Traffic):
+    """A known trace, repeated.
+
+    Args:
+        busy_s: The (start, stop) of each busy period, in seconds and in order.
+        duration_s: The length of the trace, after which it starts again.
+
+    Example:
+        >>> Replay([(1, 3), (6, 7)], duration_s=9).fitted()
+        OnOff(mean_busy_s=1.5, mean_idle_s=3.0)
+    """
 
     busy_s: tuple[tuple[NonNegative, NonNegative], ...]
     duration_s: Positive
+    is_random: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if any(later < earlier for earlier, later in itertools.pairwise(self._edges_s)):
@@ -88,7 +130,8 @@ class Replay:
     def fitted(self) -> OnOff:
         """The Markov traffic that most likely produced this trace."""
         inside = [0 < edge < self.duration_s for edge in itertools.chain(*self.busy_s)]
-        onsets, endings = sum(inside[::2]), sum(inside[1::2])
+        onsets = sum(inside[::2])
+        endings = sum(inside[1::2])
         if not (onsets and endings):
             raise ValueError("traffic: a fit needs the primary to come and to go at least once")
         busy_s = sum(stop - start for start, stop in self.busy_s)

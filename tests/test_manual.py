@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
-from helpers import normal
+from helpers import normal, tolerance
 from nbclient import NotebookClient
 
 import simulator as sim
@@ -70,13 +70,38 @@ def test_a_scenario_answers_its_question(name, tmp_path):
     assert (tmp_path / f"{name}.png").exists()
 
 
-def test_the_papers_scripts_draw_every_figure(tmp_path):
-    script("ig_dnn_paper")["main"](tmp_path, trials=200, repeats=2)
-    script("ensemble_paper")["main"](tmp_path, trials=200)
+def rows_of(printed):
+    """The cells of each Markdown row, by its first cells."""
+    return [line.strip("| ").split(" | ") for line in printed.splitlines() if line.startswith("|")]
+
+
+def test_the_ig_dnn_script_gives_the_documented_figures(tmp_path, capsys):
+    script("ig_dnn_paper")["main"](tmp_path, trials=2000, repeats=2)
+    rows = rows_of(capsys.readouterr().out)
+    accuracies = [float(row[-1]) for row in rows if row[0].startswith("Table ")]
+    assert accuracies == pytest.approx([92.8] * 9, abs=1)
+    pd = {row[0]: float(row[1]) for row in rows if len(row) == 3 and row[1].startswith("0.")}
+    expected = {"IG-DNN": 0.942, "MME on one window, as in the paper": 0.468}
+    expected |= {"mme on equal samples": 0.970, "energy on equal samples": 0.992}
+    for name, value in expected.items():
+        assert pd[name] == pytest.approx(value, abs=tolerance(value, 2000, 10_000))
     drawn = {path.stem for path in tmp_path.glob("*.png")}
-    assert drawn == {f"ig_dnn_figure_{n}" for n in range(4, 10)} | {
-        f"ensemble_figure_{n}" for n in (4, 5, *range(8, 17))
-    }
+    assert drawn == {f"ig_dnn_figure_{n}" for n in range(4, 10)}
+
+
+def test_the_ensemble_script_gives_the_documented_figures(tmp_path, capsys):
+    script("ensemble_paper")["main"](tmp_path, trials=1000)
+    rows = rows_of(capsys.readouterr().out)
+    (accuracy,) = ([float(cell) for cell in row[1:]] for row in rows if row[0] == "accuracy")
+    assert accuracy[::2] == [0.9525, 0.9215]
+    assert accuracy[1::2] == pytest.approx([0.976] * 2, abs=tolerance(0.976, 2000))
+    _, boosted, _ = (row[1:] for row in rows if row[0] == "cyclic-adaboost")
+    assert (np.array(boosted, float) >= [95.25, 94]).all()
+    robustness, needed_db = ([float(x) for x in row[1:]] for row in rows if row[0] == "energy")
+    assert robustness == pytest.approx([90.9, 61.0], abs=100 * tolerance(0.61, 2000))
+    assert needed_db == pytest.approx([-3, -12.3, -4.3], abs=0.7)
+    drawn = {path.stem for path in tmp_path.glob("*.png")}
+    assert drawn == {f"ensemble_figure_{n}" for n in (4, 5, *range(8, 17))}
 
 
 def test_the_comparison_in_recorded_noise():

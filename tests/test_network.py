@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import SMALL, covers, tolerance
+from helpers import SAMPLED, SMALL, agrees, tolerance
 from scipy import stats
 
 import simulator as sim
@@ -28,12 +28,12 @@ def test_pd_under_loss_is_the_mixture_over_counts():
     result = sim.sweep(EIGHT, link=Link(loss=0.7), trials=100_000)
     chances = stats.binom.pmf(range(1, 9), 8, 0.3)
     pds = [theory.energy_pd(-13, 400, 0.1, users=users) for users in range(1, 9)]
-    assert covers(result, "pd", np.average(pds, weights=chances))
+    assert agrees(result, "pd", np.average(pds, weights=chances))
     assert result["undecided_busy"] / 1e5 == pytest.approx(0.7**8, abs=tolerance(0.7**8, 1e5))
 
 
 def test_a_large_lossy_network_holds_its_pfa():
-    assert covers(sim.sweep(SMALL, users=150, link=Link(loss=0.3), trials=30_000), "pfa", 0.1)
+    assert agrees(sim.sweep(SMALL, users=150, link=Link(loss=0.3), trials=30_000), "pfa", 0.1)
 
 
 def test_a_vote_holds_its_pfa_under_bit_errors():
@@ -45,7 +45,7 @@ def test_a_vote_holds_its_pfa_under_bit_errors():
         cooperation=["centralized", Relayed("star")],
         trials=50_000,
     )
-    assert covers(result, "pfa", 0.1)
+    assert agrees(result, "pfa", 0.1)
     with pytest.raises(ValueError, match=r"pfa: .*floor of 0\.1"):
         sim.train(EIGHT, detector="vote-or", link=links[1])
 
@@ -68,7 +68,7 @@ def test_the_center_decides_at_the_deadline_with_what_it_has():
     run = sim.simulate(EIGHT.replace(link=Link(rate_bps=32_000, deadline_s=0.003)), 1000)
     assert (run.trace["reports"] == 3).all()
     assert (run.metrics.late_reports, run.metrics.report_time_s) == (5 * 20_000, 0.003)
-    assert covers(run.metrics.as_dict(), "pd", theory.energy_pd(-13, 400, 0.1, users=3))
+    assert agrees(run.metrics, "pd", theory.energy_pd(-13, 400, 0.1, users=3))
 
 
 @pytest.mark.parametrize("name", ["energy", "mme", "vote", "reputation"])
@@ -86,7 +86,7 @@ def test_users_fail_and_come_back():
     assert np.corrcoef(up[10:], up[:-10])[0, 1] == pytest.approx(
         np.exp(-0.5 * 4 / 3), abs=4 / np.sqrt(2000)
     )
-    assert covers(run.metrics.as_dict(), "pfa", 0.1)
+    assert agrees(run.metrics, "pfa", 0.1)
     assert sum(run.metrics.user_throughput) == pytest.approx(run.metrics.throughput)
 
 
@@ -125,10 +125,11 @@ def test_unfinished_consensus_holds_its_pfa():
     scenario = EIGHT.replace(
         cooperation=Consensus(rounds=2), link=Link(loss=0.3), failures=network.Failures(3, 1)
     )
-    assert covers(
+    assert agrees(
         sim.sweep(scenario, detector=["energy", "cyclic-adaboost"], samples=64, trials=5000),
         "pfa",
         0.1,
+        SAMPLED,
     )
 
 
@@ -138,7 +139,7 @@ def test_lying_voters_match_the_binomial():
     local = brentq(lambda p: theory.vote(p, 8, 3) - 0.1, 0, 1)
     liars = [attacks.Liars(2, "busy"), attacks.Liars((1, 5), "idle")]
     result = sim.sweep(EIGHT, detector=detectors.Vote(3), attack=liars, trials=50_000)
-    assert covers(result, "pfa", theory.vote(local, 6, [1, 3]))
+    assert agrees(result, "pfa", theory.vote(local, 6, [1, 3]))
 
 
 @pytest.mark.parametrize("name", ["energy", "max-eigenvalue", "anderson-darling"])
@@ -155,8 +156,8 @@ def test_liars_reach_soft_detectors(name):
 
 def test_an_emulator_raises_false_alarms():
     scenario = SMALL.replace(attack=attacks.Emulator(0.4, snr_db=0))
-    assert covers(sim.sweep(scenario, snr_db=[-20, -9], trials=20_000), "pfa", 0.46)
-    assert covers(sim.simulate(scenario, 1000).metrics.as_dict(), "pfa", 0.46)
+    assert agrees(sim.sweep(scenario, snr_db=[-20, -9], trials=20_000), "pfa", 0.46)
+    assert agrees(sim.simulate(scenario, 1000).metrics, "pfa", 0.46)
 
 
 @pytest.mark.parametrize("says", ["opposite", "busy", "idle"])
@@ -173,10 +174,8 @@ def test_reputation_comes_close_to_discarding_the_liars(says):
 def test_drops_give_each_drop_s_pd_and_the_outage():
     scenario = SMALL.replace(places=sim.Places(shadowing_db=8), signal="tone")
     result = sim.sweep(scenario, drops=30, trials=2000, target_pd=0.8, seed=1)
-    from simulator.sampling import drop_of
-
     for drop, pd in enumerate(result["pd_by_drop"].values):
-        mean_snr_db = -9 + 10 * np.log10(np.mean(10 ** (drop_of(scenario, 1, drop).gain_db / 10)))
+        mean_snr_db = -9 + 10 * np.log10(np.mean(10 ** (scenario.drop(1, drop).gain_db / 10)))
         assert pd == pytest.approx(
             theory.energy_pd(mean_snr_db, 400, 0.1, users=3, signal="constant"),
             abs=tolerance(0.5, 2000),
@@ -197,7 +196,7 @@ def test_drops_give_each_drop_s_pd_and_the_outage():
 )
 def test_pd_holds_when_the_likeliest_senders_hear_least(fields):
     scenario = SMALL.replace(users=5, snr_db=[-18, -18, -18, -8, -8], pd=0.9, **fields)
-    assert covers(sim.sweep(scenario, trials=10_000), "pd", 0.9)
+    assert agrees(sim.sweep(scenario, trials=10_000), "pd", 0.9)
 
 
 def test_tracking_holds_its_pfa_in_each_drop():
@@ -213,4 +212,4 @@ def test_a_drop_with_nothing_to_count_is_no_outage():
 
 def test_reputation_holds_its_pfa_when_scores_tie():
     coarse = SMALL.replace(samples=2, receivers=sim.Receivers(bits=2), detector="reputation")
-    assert covers(sim.simulate(coarse, 500).metrics.as_dict(), "pfa", 0.1)
+    assert agrees(sim.simulate(coarse, 500).metrics, "pfa", 0.1, SAMPLED)

@@ -3,7 +3,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from helpers import SMALL, covers, normal
+from helpers import SMALL, normal, tolerance
 from scipy.io import wavfile
 
 import simulator as sim
@@ -163,7 +163,7 @@ def test_recorded_noise_is_never_shared():
     ramp, seen = recordings.from_array(np.arange(1, 6001) + 0j), []
     for purpose in ("fit", "calibrate", "evaluate"):
         drawn = (
-            noise.Recorded(ramp)
+            noise.Recorded(ramp, keep_dc=True)
             .prepared(1e6, purpose, False)
             .samples(np.random.default_rng(0), 50, 4, 400)
         )
@@ -176,8 +176,8 @@ def test_a_short_recording_widens_the_intervals():
     short = noise.Recorded(recordings.from_array(normal(np.random.default_rng(0), 108_000)))
     result = sim.sweep(SMALL, noise=short, trials=5000)
     assert result["independent_idle"] == 30
-    assert result["pfa_high"] - result["pfa_low"] > 0.2
-    assert covers(result, "pfa", 0.1)
+    assert result["pfa_high"] > 0.1 + np.sqrt(0.1 * 0.9 / 30)
+    assert result["pfa"] == pytest.approx(0.1, abs=tolerance(0.1, 30, 30))
     with pytest.raises(ValueError, match=r"noise: .*too short"):
         SMALL.replace(noise=short, users=100)
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from helpers import SIGNIFICANCE, SMALL, covers, normal, tolerance
+from helpers import SAMPLED, SIGNIFICANCE, SMALL, agree, agrees, normal, tolerance
 from scipy import stats
 
 import simulator as sim
 from simulator import detectors, noise, signals, theory
 from simulator.core.randomness import Streams
-from simulator.sampling import Sampler
+from simulator.sampling.sampler import Sampler
 
 WORLDS = {
     "ofdm": {"signal": "ofdm", "channel": "rayleigh"},
@@ -23,8 +23,8 @@ WORLDS = {
 
 
 def drawn(scenario, need, busy, seed):
-    sampler = Sampler(scenario, need, Streams(seed), busy)
-    assert sampler.holds == need
+    sampler = Sampler(scenario.world.when(busy), need, Streams(seed))
+    assert sampler.representation == need
     return [seen for seen, _ in sampler.trials(4000)]
 
 
@@ -61,7 +61,7 @@ def test_the_torch_sample_path_agrees_with_the_default(real):
     every = {"detector": ["energy", "mme", "crest-factor", "anderson-darling"], "trials": 2000}
     usual, torch = (sim.sweep(scenario, device=device, **every) for device in ("cpu", "cpu:0"))
     assert not usual["pd"].equals(torch["pd"])
-    assert covers(usual, "pd", torch["pd"].values, widen=2.9)
+    assert agree(usual, torch, "pd", SAMPLED)
     with pytest.raises(ValueError, match="device"):
         sim.simulate(scenario, device="abacus")
 
@@ -72,6 +72,8 @@ class Chirp:
 
 
 class Halved:
+    mean_power = 0.5
+
     def gains(self, rng, trials, users):
         return np.full((trials, users), 0.5**0.5)
 
@@ -91,8 +93,11 @@ def test_own_models_are_small_classes():
     scenario = SMALL.replace(signal=Chirp(), channel=Halved(), noise=Slow(), traffic=Regular())
     metrics = sim.simulate(scenario, 800, seed=1).metrics
     assert (metrics.busy_frames, metrics.idle_frames) == (4000, 12_000)
-    assert covers(
-        metrics.as_dict(), "pd", theory.energy_pd(-12.01, 400, 0.1, users=3, signal="constant")
+    assert agrees(
+        metrics.as_dict(),
+        "pd",
+        theory.energy_pd(-12.01, 400, 0.1, users=3, signal="constant"),
+        SAMPLED,
     )
 
 
@@ -102,6 +107,8 @@ def test_a_subclass_does_not_inherit_a_shortcut_that_it_outdates():
             return 2 * normal(rng, trials, users, samples)
 
     class Silent(signals.Gaussian):
+        mean_power = 0
+
         def samples(self, rng, trials, samples):
             return np.zeros((trials, samples))
 

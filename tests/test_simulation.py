@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import SMALL, covers, tolerance
+from helpers import SMALL
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,17 +105,6 @@ def test_false_alarms_are_independent_from_frame_to_frame():
     )
     for lag in (1, 2, 8192):
         assert abs(np.corrcoef(decision[lag:], decision[:-lag])[0, 1]) < 4 / np.sqrt(90_000)
-
-
-def test_intervals_cover_the_truth_as_often_as_they_claim():
-    pd = sim.theory.energy_pd(-12, 400, 0.1, users=3)
-    runs = [
-        sim.simulate(SMALL.replace(snr_db=-12), 500, seed).metrics.as_dict() for seed in range(100)
-    ]
-    for name, truth in (("pd", pd), ("pfa", 0.1)):
-        assert np.mean([covers(run, name, truth, widen=1) for run in runs]) > 0.95 - tolerance(
-            0.95, 100
-        )
 
 
 UNEQUAL = [

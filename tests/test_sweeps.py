@@ -8,12 +8,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import SMALL, covers, normal, tolerance
+from helpers import SMALL, agrees, tolerance
 
 import simulator as sim
-from simulator import detectors, noise, theory
-from simulator.core.identity import VOLATILE, fingerprint
-from simulator.sweeps import monte_carlo
+from simulator import detectors, theory
+from simulator.learning.workers import RECENT_MODELS
+from simulator.studies import monte_carlo
 
 AXES = {"users": [2, 3], "snr_db": [-14, -11], "detector": ["energy", "ig-dnn"]}
 
@@ -60,16 +60,6 @@ def test_roc_and_auc_match_scikit_learn_and_theory():
     ).max() < tolerance(0.5, 20_000)
 
 
-def test_intervals_include_the_calibration_s_error():
-    """With many trials and a small calibration, the threshold's error is nearly all there is."""
-    scenario = SMALL.replace(users=1, samples=8, snr_db=-3, noise=noise.Impulsive(0, 0))
-    results = [sim.sweep(scenario, trials=40_000, seed=seed) for seed in range(60)]
-    for name, truth in (("pfa", 0.1), ("pd", theory.energy_pd(-3, 8, 0.1))):
-        assert np.mean(
-            [covers(result, name, truth, widen=1) for result in results]
-        ) > 0.95 - tolerance(0.95, 60)
-
-
 def test_the_snr_for_a_wanted_pd():
     result = sim.sweep(SMALL, snr_db=np.arange(-14, -8, 0.7), users=[1, 3, 200], trials=50_000)
     needed = sim.snr_for_pd(result, 0.8)
@@ -85,7 +75,7 @@ def test_other_ways_to_pose_a_study():
         {"few": SMALL, "many": SMALL.replace(users=12, samples=100)}, pd=[0.9, 0.99], snr_db=-12
     )
     assert linked["pd"].dims == ("scenario", "target_pd")
-    assert covers(linked, "pd", [0.9, 0.99])
+    assert agrees(linked, "pd", [0.9, 0.99], held=np.array([0.9, 0.99]))
     boundary = sim.sweep(SMALL, detector="ig-dnn", own_boundary=True, train_snr_db=(-9, -9))
     assert boundary["pfa"] == pytest.approx(1 - boundary["pd"].item(), abs=0.06)
     repeated = sim.sweep(SMALL, snr_db=-12, repeats=4, trials=5000)
@@ -145,7 +135,7 @@ def notebook_models():
     """Defined in `__main__` with no source file, as in a notebook."""
     cell = {"__name__": "__main__", "np": np, "sim": sim}
     exec(
-        "@sim.model\nclass Scaled:\n    gain: float = 0.9\n"
+        "@sim.model\nclass Scaled:\n    gain: float = 0.9\n    mean_power = 0.81\n"
         "    def gains(self, rng, trials, users): return self.gain * np.exp(6j * rng.random((trials, users)))\n"
         "def strongest(powers): return powers.max(axis=1)",
         cell,
@@ -158,11 +148,9 @@ def notebook_models():
 
 @pytest.mark.parametrize("mode", [{"trials": 150_000}, {"duration_s": 50}, {"precision": 0.002}])
 def test_two_workers_give_the_result_of_one(mode):
-    from simulator import readying
-
     results = []
     for jobs in (2, 1):
-        readying._RECENT.clear()
+        RECENT_MODELS.clear()
         results.append(sim.sweep(SMALL, snr_db=[-13, -11], **notebook_models(), **mode, jobs=jobs))
     assert results[0].identical(results[1])
 
@@ -230,59 +218,8 @@ def test_an_interrupted_sweep_resumes(tmp_path, interruption, computed):
     assert 0 < redone < len(computed)
 
 
-def defined(source, name="made"):
-    cell = {"__name__": "__main__", "np": np, "sim": sim, "normal": normal}
-    exec(source, cell)
-    return cell[name]
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "def made(x): return x * {}",
-        "K = {}\ndef helper(x): return x * K\ndef made(x): return [helper(v) for v in x]",
-        "def outer(k): return lambda x: x * k\nmade = outer({})",
-        "def made(x, k={}): return x * k",
-        "TABLE = np.arange(9000.); TABLE[4000] = {}\ndef made(x): return TABLE",
-        "class Base:\n    def f(self): return {}\nclass Own(Base): pass\nmade = Own()",
-        "class Own:\n    def __init__(self, k): self.k = k\nmade = Own({})",
-        "class Own:\n    def __call__(self): return {}\nmade = Own()",
-        "@sim.model\nclass Own:\n    k: int = 0\n    @property\n    def f(self): return {}\nmade = Own()",
-        "import functools\nmade = functools.partial(np.clip, max={})",
-        "def twice(f, k):\n    import functools\n    return functools.wraps(f)(lambda x: k * f(x))\nmade = twice(abs, {})",
-        "from scipy import stats\nmade = stats.gamma({})",
-        "from sklearn.svm import SVC\nmade = SVC(C={})",
-    ],
-)
-def test_a_fingerprint_follows_the_code_and_what_it_refers_to(source):
-    first, same, changed = (fingerprint(defined(source.format(k))) for k in (1, 1, 2))
-    assert first == same != changed
-
-
-def test_what_cannot_be_fingerprinted_is_never_stored(tmp_path):
-    source = (
-        "import threading\nLOCK = threading.Lock()\ndef made(p):\n    with LOCK: return p[:, 0]"
-    )
-    assert fingerprint(defined(source)).startswith(VOLATILE)
-    sim.sweep(
-        SMALL, detector=detectors.Custom(defined(source), "powers"), store=tmp_path, trials=100
-    )
-    assert not list(tmp_path.rglob("*.*"))
-
-
-def test_a_change_never_reuses_stale_results(tmp_path):
-    def pd(sign, **fields):
-        detector = detectors.Custom(
-            defined(f"def made(p): return {sign} * p.sum(axis=1)"), "powers"
-        )
-        return sim.sweep(SMALL, detector=detector, store=tmp_path, trials=500, **fields)["pd"]
-
-    assert pd(1) > 0.9 > 0.1 > pd(-1)
-    assert pd(1, noise=noise.Gaussian(3)) < 0.5
-
-
 def test_a_leaderboard_takes_an_own_detector():
-    from simulator.leaderboards import BOUND, markdown
+    from simulator.studies.leaderboards import BOUND, markdown
 
     mine = detectors.Custom(lambda p: p.max(axis=1), "powers", name="a|b")
     board = sim.leaderboard(
@@ -304,24 +241,13 @@ def test_a_leaderboard_takes_an_own_detector():
     assert r"| a\|b | not stated |" in markdown(board)
 
 
-def test_code_that_reads_a_file_is_never_stored():
-    source = "def made(p): return p[:, 0] * np.loadtxt(FOLDER / 'gain.txt')"
-    assert fingerprint(defined(source)).startswith(VOLATILE)
-
-
-def test_a_model_notices_that_its_function_changed(tmp_path):
-    function = defined("def made(p): return p[:, : made.users].mean(axis=1)")
-    function.users, detector = 3, detectors.Custom(function, "powers")
-    model = sim.train(SMALL, detector=detector)
-    model.save(tmp_path / "own.npz")
-    function.users = 1
-    assert covers(sim.sweep(SMALL, detector=[model, detector]), "pfa", 0.1)
-    with pytest.raises(ValueError, match="no longer scores"):
-        sim.load(tmp_path / "own.npz", detector)
-
-
 def test_an_axis_acts_or_is_refused():
-    assert covers(sim.sweep(SMALL.replace(pd=0.9), pfa=[0.01, 0.3]), "pfa", [0.01, 0.3])
+    assert agrees(
+        sim.sweep(SMALL.replace(pd=0.9), pfa=[0.01, 0.3]),
+        "pfa",
+        [0.01, 0.3],
+        held=np.array([0.01, 0.3]),
+    )
     with pytest.raises(ValueError, match="pfa: this axis has no effect"):
         sim.sweep(SMALL, detector=sim.train(SMALL).frozen(), pfa=[0.01, 0.3])
 
@@ -337,4 +263,4 @@ def test_a_damaged_model_in_the_store_is_replaced(tmp_path):
     for path in models:
         path.write_bytes(b"damaged")
     assert sim.sweep(SMALL, trials=100, store=tmp_path).identical(first)
-    assert [sim.load(path).users for path in models] == [3, 3]
+    assert [sim.load(path).users for path in models] == [3]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SMALL, covers, tolerance
+from helpers import DIRECT, SMALL, agrees, tolerance
 
 import simulator as sim
 from simulator import detectors, network, noise, theory, traffic
@@ -25,7 +25,7 @@ def test_energy_detection(fields, options, expected):
     assert theory.energy_pd(scenario.snr_db, scenario.samples, 0.1, **options) == pytest.approx(
         expected, abs=1e-5
     )
-    assert covers(sim.sweep(scenario, trials=100_000, seed=1), "pd", expected)
+    assert agrees(sim.sweep(scenario, trials=100_000, seed=1), "pd", expected)
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -34,7 +34,7 @@ def test_energy_detection_with_several_users(channel, real):
     result = sim.sweep(
         SMALL, channel=channel, real_samples=real, snr_db=[-14, -10, -4], trials=50_000, seed=2
     )
-    assert covers(
+    assert agrees(
         result,
         "pd",
         theory.energy_pd(result["snr_db"], 400, 0.1, users=3, channel=channel, real_samples=real),
@@ -65,8 +65,8 @@ def test_voting_with_bit_errors():
         users=5, snr_db=snr_db, signal="tone", pfa=0.0220003, detector=detectors.Vote(3)
     )
     result = sim.sweep(scenario, link=network.Link(bit_error_rate=0.05), trials=200_000, seed=4)
-    assert covers(result, "pfa", 0.0220003)
-    assert covers(result, "pd", 0.9779997)
+    assert agrees(result, "pfa", 0.0220003, held=0.022)
+    assert agrees(result, "pd", 0.9779997, held=0.022)
     assert np.isnan(result["auc"])
 
 
@@ -91,8 +91,8 @@ def test_the_best_sensing_time():
     result = sim.sweep(scenario, samples=samples.astype(int), trials=100_000, seed=5)
     used = (1 - result["pfa"]) * (1 - samples / 6e5)
     assert used.values.argmax() == 1
-    assert covers(result, "pd", 0.9)
-    assert covers(
+    assert agrees(result, "pd", 0.9)
+    assert agrees(
         result,
         "pfa",
         1 - theory.sensing_throughput(samples / 6e6, -20, **radio) / (1 - samples / 6e5),
@@ -116,9 +116,16 @@ def test_utilization_and_interference_match_the_markov_chain():
     utilization, interference = theory.on_off_access(
         theory.energy_pd(-12, 400, 0.1, users=3), 0.1, **timing
     )
-    assert covers(metrics, "hole_utilization", utilization)
-    assert covers(metrics, "interference", interference)
-    assert covers(metrics, "throughput", 0.6 * utilization)
+    assert metrics["hole_utilization"] == pytest.approx(
+        utilization, abs=tolerance(0.2, 120_000, DIRECT)
+    )
+    assert metrics["interference"] == pytest.approx(
+        interference, abs=tolerance(interference, 80_000, DIRECT / 2)
+    )
+    # The idle share rests on one independent look in every 0.48 s.
+    assert metrics["throughput"] == pytest.approx(
+        0.6 * utilization, abs=tolerance(0.5, 20_000 / 0.48)
+    )
     perfect = [metrics["hole_utilization_perfect"], metrics["interference_perfect"]]
     assert perfect == pytest.approx(
         theory.on_off_access(1, 0, **timing), abs=tolerance(0.12, 80_000)

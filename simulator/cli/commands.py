@@ -1,21 +1,28 @@
 """The commands. Their docstrings are their help."""
 
+from __future__ import annotations
+
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
 from cyclopts import App, Parameter
 
 import simulator as sim
-from simulator import leaderboards
 from simulator.cli import inputs
-from simulator.cli.outputs import PICTURES, check_outputs, print_json, print_table, save_picture
-from simulator.core.models import suggest
-from simulator.sweeps import results
-
-T = TypeVar("T")
-Many = Annotated[list[T] | None, Parameter(consume_multiple=True)]
+from simulator.cli.flags import Axes, Flags, Many
+from simulator.cli.outputs import (
+    PICTURES,
+    check_outputs,
+    draw_sweep,
+    print_json,
+    print_sweep,
+    print_table,
+    save_picture,
+)
+from simulator.core.validation import suggest
+from simulator.studies import leaderboards, results
 
 app = App(
     name="coopsense",
@@ -32,19 +39,7 @@ def run(
     file: Path | None = None,
     /,
     *,
-    users: int | None = None,
-    snr_db: Many[float] = None,
-    samples: int | None = None,
-    sample_rate_hz: float | None = None,
-    frame_s: float | None = None,
-    signal: str | None = None,
-    channel: str | None = None,
-    noise: str | None = None,
-    format: str | None = None,
-    uncertainty_db: float | None = None,
-    detector: str | None = None,
-    pfa: float | None = None,
-    real_samples: bool | None = None,
+    flags: Flags | None = None,
     duration_s: float = 60,
     seed: int = 0,
     device: str = "cpu",
@@ -59,19 +54,6 @@ def run(
 
     Args:
         file: A Python file that defines `scenario`. Flags override it.
-        users: Secondary users.
-        snr_db: SNR in dB: one value, or one for each user.
-        samples: Samples for each user and decision.
-        sample_rate_hz: Samples per second. Recordings are resampled to it.
-        frame_s: Seconds from one sensing to the next.
-        signal: A name from `coopsense list`, or a recording.
-        channel: A name from `coopsense list`.
-        noise: A name from `coopsense list`, or an idle recording.
-        format: For a recording whose extension does not tell, such as cs16.
-        uncertainty_db: Gaussian noise whose power is known within ± this many dB.
-        detector: A name from `coopsense list`, or a saved model (.npz).
-        pfa: The false-alarm probability to hold.
-        real_samples: Real samples, not complex ones.
         duration_s: Simulated seconds.
         seed: Fixes every number.
         device: Where torch runs, such as cuda.
@@ -82,16 +64,12 @@ def run(
     """
     plot = plot or (None if json else Path("run.png"))
     check_outputs((plot, (*PICTURES, ".gif")), (out, results.SUFFIXES), (save_model, [".npz"]))
-    fields = inputs.given(
-        format,
-        users=users, snr_db=snr_db[0] if snr_db and len(snr_db) == 1 else snr_db, samples=samples,
-        sample_rate_hz=sample_rate_hz, frame_s=frame_s, signal=signal, channel=channel, noise=noise,
-        uncertainty_db=uncertainty_db, detector=detector, pfa=pfa, real_samples=real_samples,
-    )  # fmt: skip
+    fields = (flags or Flags()).fields()
+    if len(fields.get("snr_db", ())) == 1:
+        (fields["snr_db"],) = fields["snr_db"]
     with redirect_stdout(sys.stderr):  # the user's file may print
-        result = sim.simulate(
-            inputs.base_scenario(file).replace(**fields), duration_s, seed, device=device
-        )
+        scenario = inputs.base_scenario(file).replace(**fields)
+        result = sim.simulate(scenario, duration_s, seed, device=device)
     if out:
         sim.save(result.trace, out)
     if save_model:
@@ -115,19 +93,7 @@ def sweep(
     file: Path | None = None,
     /,
     *,
-    users: Many[int] = None,
-    snr_db: Many[float] = None,
-    samples: Many[int] = None,
-    sample_rate_hz: Many[float] = None,
-    frame_s: Many[float] = None,
-    signal: Many[str] = None,
-    channel: Many[str] = None,
-    noise: Many[str] = None,
-    format: str | None = None,
-    uncertainty_db: Many[float] = None,
-    detector: Many[str] = None,
-    pfa: Many[float] = None,
-    real_samples: bool | None = None,
+    flags: Axes | None = None,
     trials: int | None = None,
     duration_s: float | None = None,
     precision: float | None = None,
@@ -147,19 +113,6 @@ def sweep(
 
     Args:
         file: A Python file that defines `scenario`. Flags override it.
-        users: Counts of secondary users.
-        snr_db: SNRs in dB.
-        samples: Samples for each user and decision.
-        sample_rate_hz: Samples per second.
-        frame_s: Seconds from one sensing to the next.
-        signal: Names from `coopsense list`, or recordings.
-        channel: Names from `coopsense list`.
-        noise: Names from `coopsense list`, or idle recordings.
-        format: For a recording whose extension does not tell, such as cs16.
-        uncertainty_db: Gaussian noise whose power is known within ± this many dB.
-        detector: Names from `coopsense list`, or saved models (.npz).
-        pfa: False-alarm probabilities to hold.
-        real_samples: Real samples, not complex ones.
         trials: Busy trials at each point, and as many idle ones. Default: 10,000.
         duration_s: Run the event simulation at each point for so many seconds, instead.
         precision: Stop each rate once its sampling error is within ± this.
@@ -174,45 +127,29 @@ def sweep(
         json: Print a JSON list with the metrics of each point, and nothing else.
     """
     check_outputs((plot, PICTURES), (out, results.SUFFIXES))
-    axes = inputs.given(
-        format,
-        users=users, snr_db=snr_db, samples=samples, sample_rate_hz=sample_rate_hz, frame_s=frame_s,
-        signal=signal, channel=channel, noise=noise, uncertainty_db=uncertainty_db,
-        detector=detector, pfa=pfa, real_samples=real_samples,
-    )  # fmt: skip
+    axes = (flags or Flags()).fields()
     with redirect_stdout(sys.stderr):
         result = sim.sweep(
-            inputs.base_scenario(file), trials=trials, duration_s=duration_s, precision=precision,
-            repeats=repeats, drops=drops, seed=seed, jobs=jobs, store=store, device=device, **axes,
-        )  # fmt: skip
-    table, main = results.table(result), "hole_utilization" if duration_s else "pd"
-    dimensions = list(map(str, result["pd"].dims))
+            inputs.base_scenario(file),
+            trials=trials,
+            duration_s=duration_s,
+            precision=precision,
+            repeats=repeats,
+            drops=drops,
+            seed=seed,
+            jobs=jobs,
+            store=store,
+            device=device,
+            **axes,
+        )
     if out:
         sim.save(result, out)
     if json:
-        print_json(table.to_dict("records"))
+        print_json(results.table(result).to_dict("records"))
     else:
-        shown = [
-            "pd",
-            "pd_low",
-            "pd_high",
-            "pfa",
-            *([main, "interference", "throughput"] if duration_s else ["auc"]),
-        ]
-        undecided = [name for name in table if name.startswith("undecided") and table[name].any()]
-        columns = dimensions + shown + undecided + ["outage"] * (drops > 1)
-        print_table(columns, table[columns].itertuples(index=False))
+        print_sweep(result)
     if plot:
-        x = max(
-            dimensions,
-            key=lambda name: (result.sizes[name] > 1, name == "snr_db", result.sizes[name]),
-            default=None,
-        )
-        whole = result if x else result.expand_dims("point")
-        save_picture(
-            plot,
-            lambda p: p.curves(whole, main, x or "point") if x or duration_s else p.roc(result),
-        )
+        save_picture(plot, lambda plots: draw_sweep(plots, result))
     _report(json, plot, out)
 
 
@@ -320,10 +257,14 @@ def leaderboard(
         raise ValueError(f"condition: there is none named {name!r}. {suggest(name, known)}")
     with redirect_stdout(sys.stderr):
         board = sim.leaderboard(
-            inputs.defined_in(file, "detector") if file else (), rivals=detector, trials=trials,
+            inputs.defined_in(file, "detector") if file else (),
+            rivals=detector,
+            trials=trials,
             conditions={name: known[name] for name in condition or known},
-            seed=seed, jobs=jobs, store=store,
-        )  # fmt: skip
+            seed=seed,
+            jobs=jobs,
+            store=store,
+        )
     if out:
         sim.save(board, out)
     if json:

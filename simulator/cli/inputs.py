@@ -1,4 +1,6 @@
-"""From files and flags to scenarios."""
+"""The user's files."""
+
+from __future__ import annotations
 
 import runpy
 import sys
@@ -6,7 +8,6 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from simulator import noise, recordings
 from simulator.scenario import Scenario
 
 _RUN_NAME = "coopsense_file"
@@ -44,27 +45,6 @@ def base_scenario(file: Path | None) -> Scenario:
     if not isinstance(scenario, Scenario):
         raise ValueError(f"{file}: `scenario` must be a Scenario, not {type(scenario).__name__}")
     return scenario
-
-
-def given(format: str | None, **flags: Any) -> dict[str, Any]:
-    """The flags that were set, as fields of a scenario."""
-    fields = {name: value for name, value in flags.items() if value is not None}
-    for name in fields.keys() & {"signal", "noise"} if format else ():
-        value = fields[name]
-        opened = [_opened(one, format) for one in (value if isinstance(value, list) else [value])]
-        fields[name] = opened if isinstance(value, list) else opened[0]
-    if (uncertainty := fields.pop("uncertainty_db", None)) is not None:
-        if "noise" in fields:
-            raise ValueError("--uncertainty-db makes the noise Gaussian, so leave out --noise")
-        many = isinstance(uncertainty, list)
-        fields["noise"] = (
-            [noise.Gaussian(u) for u in uncertainty] if many else noise.Gaussian(uncertainty)
-        )
-    return fields
-
-
-def _opened(name: str, format: str | None) -> Any:
-    return recordings.read(name, format=format) if "." in name else name
 
 
 def stretch(text: str) -> slice | None:

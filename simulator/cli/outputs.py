@@ -1,5 +1,7 @@
 """Tables, JSON and picture files."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +15,7 @@ from rich.text import Text
 
 from simulator.core.display import shown
 from simulator.core.files import atomic
+from simulator.studies import results
 
 PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 
@@ -32,6 +35,28 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*(Text(shown(cell)) for cell in row))
     # Wide enough for every digit, whatever the terminal is.
     Console(width=10_000).print(table)
+
+
+def print_sweep(result: Any) -> None:
+    """A row for each point, with the main variables."""
+    columns = [*map(str, result["pd"].dims), "pd", "pd_low", "pd_high", "pfa"]
+    if result["undecided_busy"].any() or result["undecided_idle"].any():
+        columns += ["pd_overall", "pfa_overall", "undecided_busy", "undecided_idle"]
+    others = ("auc", "hole_utilization", "interference", "throughput", "outage")
+    columns += [name for name in others if name in result]
+    print_table(columns, results.table(result)[columns].itertuples(index=False))
+
+
+def draw_sweep(plots: Any, result: Any) -> Any:
+    """The main variable against the SNR, or else against the longest axis."""
+    main = "hole_utilization" if "hole_utilization" in result else "pd"
+    sizes = result["pd"].sizes
+    if sizes:
+        x = max(sizes, key=lambda name: (sizes[name] > 1, name == "snr_db", sizes[name]))
+        return plots.curves(result, main, x)
+    if main == "pd":
+        return plots.roc(result)
+    return plots.curves(result.expand_dims("point"), main, "point")
 
 
 def print_json(value: Any) -> None:

@@ -1,5 +1,7 @@
 """Array types and the small conversions that every layer uses."""
 
+from __future__ import annotations
+
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,3 +58,24 @@ def ratio(count: Any, total: Any) -> float:
 def runs(mask: Bool) -> Int:
     """The (start, stop) of each run of True, shape (runs, 2)."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def returned(method: str, values: Any, shape: tuple[int, ...], kinds: str = "iufc") -> Array:
+    """What a model's method returned, once it is known to be finite numbers of that shape."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        array = np.asarray(values, object)
+    if array.shape != shape:
+        raise ValueError(f"{method} must return shape {shape}, not {array.shape}")
+    if array.dtype.kind not in kinds:
+        wanted = "True or False" if kinds == "b" else "numbers" if "c" in kinds else "real numbers"
+        raise ValueError(f"{method} must return {wanted}, not {array.dtype}")
+    parts = array.view(array.real.dtype) if array.flags.c_contiguous else array
+    if not np.isfinite(parts).all():
+        raise ValueError(f"{method} returned NaN or infinity")
+    return array
+
+
+def count_true(mask: Array) -> int:
+    return int(np.count_nonzero(mask))

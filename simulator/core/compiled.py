@@ -1,8 +1,10 @@
 """How kernels are compiled.
 
 Kernels are serial, because numba's thread pools do not survive a fork. A kernel calls only
-kernels of its own file, because numba's cache does not notice changes in other files.
+helpers of its own file, because numba's cache does not notice changes in other files.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -15,30 +17,36 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on its first call, so that importing the package does not load numba."""
 
-    @cache
-    def compiled() -> Any:
-        from numba import njit
-        from numba.extending import register_jitable
-
-        # Unless helpers are inlined, a fresh kernel and its cached copy round differently.
-        for helper in _HELPERS.pop(function.__module__, []):
-            register_jitable(forceinline=True, **_OPTIONS)(helper)
-        return njit(cache=True, **_OPTIONS)(function)
-
     @wraps(function)
-    def call(*arguments: Any) -> None:
-        compiled()(*arguments)
+    def call(*arguments: Any) -> Any:
+        compiled = _compiled(function)
+        try:
+            return compiled(*arguments)
+        except OSError:  # it has compiled, and only its cache could not be written
+            return compiled(*arguments)
 
     return call
 
 
-_HELPERS: dict[str, list[Callable[..., None]]] = {}
-
-
-def helper(function: Callable[..., None]) -> Callable[..., None]:
-    """Let the kernels of the same file call `function`."""
-    _HELPERS.setdefault(function.__module__, []).append(function)
+def helper(function: Any) -> Any:
+    """Let the kernel of the same file call `function`."""
+    function.is_helper = True
     return function
+
+
+@cache
+def _compiled(function: Any) -> Any:
+    from numba import njit
+    from numba.extending import register_jitable
+
+    for neighbour in list(function.__globals__.values()):
+        if getattr(neighbour, "is_helper", False):
+            # Unless helpers are inlined, a fresh kernel and its cached copy round differently.
+            register_jitable(forceinline=True, **_OPTIONS)(neighbour)
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # there is no folder that numba may write to
+        return njit(**_OPTIONS)(function)

@@ -1,5 +1,7 @@
 """Sample covariances: computed from samples, or drawn directly with the same distribution."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.random import Generator
 

@@ -1,5 +1,7 @@
 """Where torch runs, and on how many threads."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,16 +11,20 @@ from typing import Any
 CPU = "cpu"
 
 
-def check_device(device: str) -> str:
-    """Refuse a device that torch cannot use here."""
-    if device != CPU:
+def check_device(device: Any) -> str:
+    """The device's name. One on which torch cannot compute in float64 here is refused."""
+    name = str(device)
+    if name != CPU:
         import torch
 
         try:
-            torch.zeros(1, device=device)
-        except (RuntimeError, AssertionError, TypeError) as error:
-            raise ValueError(f"device: torch cannot use {device!r} here: {error}") from None
-    return device
+            torch.zeros(1, dtype=torch.float64, device=name).item()
+        except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+            cause = str(error).partition("\n")[0]
+            raise ValueError(
+                f"device: torch cannot compute in float64 on {name!r} here: {cause:.200}"
+            ) from None
+    return name
 
 
 @cache

@@ -1,11 +1,37 @@
 """Values as text, for terminals and notebooks."""
 
+from __future__ import annotations
+
+import dataclasses
 import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 
+def label(value: Any) -> str:
+    """A short name for an axis or a legend: the call that makes `value`, less its defaults."""
+    named = getattr(value, "label", None)
+    if isinstance(named, str):
+        return named
+    if isinstance(value, tuple | list):
+        return f"({', '.join(map(label, value))})"
+    if isinstance(value, float):
+        return f"{value:g}"
+    if dataclasses.is_dataclass(value):
+        changed = [
+            f"{field.name}={label(getattr(value, field.name))}"
+            for field in dataclasses.fields(value)
+            if field.repr and label(getattr(value, field.name)) != label(field.default)
+        ]
+        return f"{type(value).__name__}({', '.join(changed)})"
+    if hasattr(value, "__name__"):
+        return str(value.__name__)
+    text = str(value)
+    return type(value).__name__ if " at 0x" in text or "\n" in text else text
+
+
 def shown(value: Any) -> str:
+    """A value for a table: four digits, or all those before the point."""
     if isinstance(value, tuple):
         return ", ".join(map(shown, value[:8])) + (", ..." if value[8:] else "")
     if isinstance(value, bool) or not isinstance(value, int | float):

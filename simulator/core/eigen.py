@@ -4,6 +4,8 @@ LAPACK spends most of its time on call overhead at these sizes. Here each innerm
 over a group of matrices, so that the compiler puts one matrix on each vector lane.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from simulator.core.arrays import Complex, Real

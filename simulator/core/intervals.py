@@ -1,79 +1,87 @@
-"""95 % intervals."""
+"""95 % intervals for a share, a number from 0 to 1."""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Real, ratio
+from simulator.core.arrays import Real
 
 Z = 1.959964
-BATCHES = 20
+_TAIL = 0.025
+_BATCHES = 20
+_UNSEEN = 0.5
+"""The weight of the extreme case that each end of an interval allows for, in observations."""
 
 
 class Estimate(NamedTuple):
+    """A share, with the ends of its interval."""
+
     value: float
     low: float
     high: float
 
-    def at_least(self, half_width: float) -> "Estimate":
-        """This interval, or ± `half_width` on each side where that is wider."""
-        low, high = self.value - half_width, self.value + half_width
-        return _clipped(self.value, np.fmin(self.low, low), np.fmax(self.high, high))
+    @classmethod
+    def around(cls, value: float, half_width: float = 0.0) -> Estimate:
+        return _clipped(value, value - half_width, value + half_width)
 
-    def plus(self, below: float, above: float) -> "Estimate":
+    def widened_to(self, other: Estimate) -> Estimate:
+        """The interval that covers both: for two measures of the same error."""
+        return _clipped(self.value, np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+    def plus(self, below: float, above: float) -> Estimate:
         """With an independent error added."""
         low = self.value - np.hypot(self.value - self.low, below)
-        return _clipped(self.value, low, self.value + np.hypot(self.high - self.value, above))
+        high = self.value + np.hypot(self.high - self.value, above)
+        return _clipped(self.value, low, high)
 
     def named(self, name: str) -> dict[str, float]:
-        return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
 def _clipped(value: float, low: float, high: float) -> Estimate:
-    return Estimate(value, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)))
+    return Estimate(value, float(max(low, 0)), float(min(high, 1)))
 
 
-def wilson(rate: float, trials: float) -> Estimate:
-    """Wilson's score interval for a rate seen in so many independent trials."""
-    if not trials:
-        return Estimate(rate, np.nan, np.nan)
-    pull = Z**2 / trials
-    center = (rate + pull / 2) / (1 + pull)
-    half_width = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-    return _clipped(rate, min(center - half_width, rate), max(center + half_width, rate))
+def bounded_mean(mean: float, count: float, variance: float = np.inf) -> Estimate:
+    """The interval for a mean of `count` independent values from 0 to 1, of that variance each.
 
-
-def detection_rate(hits: Real, trials: float, independent: float, spread: float = 0.0) -> Estimate:
-    """A rate of busy verdicts, with the threshold's own error.
-
-    `hits` counts them at the strict end of the threshold's interval, at the threshold, and at
-    its lenient end. `spread` is a half-width known from batches or repeats.
+    A few values can all miss a rare case, so each end counts half a value more at its extreme.
+    The mean then follows a beta law. By default the values are 0 or 1, and this is
+    Clopper and Pearson's interval with half an event in place of a whole one.
     """
-    strict, rate, lenient = (ratio(count, trials) for count in hits)
-    sampled = wilson(rate, min(trials, independent)).at_least(spread)
-    return sampled.plus(rate - strict, lenient - rate)
+    from scipy.special import betaincinv
 
+    if not count or np.isnan(mean):
+        return Estimate(mean, np.nan, np.nan)
+    variance = np.fmin(variance, mean * (1 - mean))
+    extra = _UNSEEN / (count + _UNSEEN)
 
-def share_below(rates: Real, target: float) -> Estimate:
-    """The share of `rates` that miss `target`, among those that could be measured."""
-    measured = int(np.isfinite(rates).sum())
-    return wilson(ratio((rates < target).sum(), measured), measured)
+    def end(extreme: float, probability: float) -> float:
+        center = mean + extra * (extreme - mean)
+        spread = (1 - extra) * (variance + extra * (extreme - mean) ** 2)
+        if spread <= 0:
+            return mean
+        strength = center * (1 - center) / spread * (count + _UNSEEN + 1) - 1
+        return betaincinv(center * strength, (1 - center) * strength, probability)
+
+    return _clipped(mean, min(end(0, _TAIL), mean), max(end(1, 1 - _TAIL), mean))
 
 
 def ratio_spread(parts: Real, wholes: Real) -> float:
-    """The half-width of Σ parts / Σ wholes, if the pairs are independent of each other."""
+    """The half-width of Σ parts / Σ wholes by Student's t, if the pairs are independent."""
     from scipy.special import stdtrit
 
-    count, total = len(parts), wholes.sum()
-    if count < 2 or not total:
+    count = np.count_nonzero(wholes)
+    if count < 2:
         return np.nan
-    residuals = parts - wholes * parts.sum() / total
-    return float(
-        stdtrit(count - 1, 0.975) * np.sqrt(residuals @ residuals * count / (count - 1)) / total
-    )
+    residuals = (parts - wholes * parts.sum() / wholes.sum()).ravel()
+    deviation = np.sqrt(residuals @ residuals * count / (count - 1)) / wholes.sum()
+    return float(stdtrit(count - 1, 1 - _TAIL) * deviation)
 
 
-def batch_spread(parts: Real, wholes: Real) -> float:
-    """The same for series in time, by batch means."""
-    starts = np.unique(np.arange(BATCHES) * len(parts) // BATCHES)
-    return ratio_spread(*(np.add.reduceat(x, starts, dtype=float) for x in (parts, wholes)))
+def batch_sums(series: Real) -> Real:
+    """Sums over 20 equal stretches of a series in time, which are nearly independent."""
+    starts = np.unique(np.arange(_BATCHES) * len(series) // _BATCHES)
+    return np.add.reduceat(series, starts, dtype=float)

@@ -1,5 +1,7 @@
 """A progress bar for long work, in a terminal or a notebook."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

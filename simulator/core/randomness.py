@@ -1,7 +1,12 @@
 """Keyed random streams, and the fast draws that the models are built from."""
 
+from __future__ import annotations
+
 import hashlib
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -9,10 +14,15 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Complex
+from simulator.core.devices import CPU
+from simulator.core.models import tagged
 
 _CACHED_DRAWS = 16_384
+_GLOBAL_GENERATORS = threading.RLock()
+"""NumPy and torch each have one global generator, which a Dask worker's threads share."""
 
 
+@tagged("core.Streams")
 @dataclass(frozen=True)
 class Streams:
     """A tree of independent generators. Each depends on the seed and on its own key alone."""
@@ -23,14 +33,47 @@ class Streams:
     def __post_init__(self) -> None:
         if isinstance(self.seed, bool) or not isinstance(self.seed, Integral) or self.seed < 0:
             raise ValueError(f"seed: must be a whole number from 0 up, not {self.seed!r}")
+        object.__setattr__(self, "seed", int(self.seed))
 
-    def child(self, *key: object) -> "Streams":
+    def child(self, *key: object) -> Streams:
         return Streams(self.seed, self.key + key)
 
     def rng(self, *key: object) -> Generator:
         name = "/".join(map(str, (self.seed, *self.key, *key)))
         entropy = np.frombuffer(hashlib.sha256(name.encode()).digest(), np.uint32)
         return Generator(np.random.SFC64(entropy))
+
+
+def seed_from(rng: Generator) -> int:
+    """A seed for a library that takes no generator."""
+    return int(rng.integers(2**31))
+
+
+@contextmanager
+def seeded_numpy(seed: int) -> Iterator[None]:
+    """Seed NumPy's global generator for code that draws from it, and restore it afterwards."""
+    with _GLOBAL_GENERATORS:
+        before = np.random.get_state()  # noqa: NPY002
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(before)  # noqa: NPY002
+
+
+@contextmanager
+def seeded_torch(seed: int, device: str = CPU) -> Iterator[None]:
+    """The same for torch's generators on the CPU and on `device`. No other device is touched."""
+    import torch
+
+    place = torch.device(device)
+    others = [] if place.type == CPU else [place]
+    with _GLOBAL_GENERATORS, torch.random.fork_rng(others, device_type=place.type):
+        torch.default_generator.manual_seed(seed)
+        for other in others:
+            state = torch.Generator(other).manual_seed(seed).get_state()
+            torch.get_device_module(other).set_rng_state(state, other)
+        yield
 
 
 def complex_normal(rng: Generator, shape: tuple[int, ...]) -> Complex:
@@ -62,5 +105,6 @@ def phasor(cycles: np.ndarray) -> Complex:
     """exp(2πj·cycles) in complex64. Whole cycles go first, so late times keep their precision."""
     angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
     values = np.empty(angle.shape, np.complex64)
-    values.real, values.imag = np.cos(angle), np.sin(angle)
+    values.real = np.cos(angle)
+    values.imag = np.sin(angle)
     return values

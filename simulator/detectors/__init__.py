@@ -1,44 +1,51 @@
-"""Detectors, each a composition of a report, features and perhaps a classifier."""
+"""Detectors: each user's report, features of those that arrive, a classifier, and a memory."""
 
 from simulator.detectors import classifiers, features, neural, reports, statistics
 from simulator.detectors.catalog import (
-    AGM,
     CATALOG,
-    CAV,
-    DMM,
     DMMDNN,
-    EME,
     IGDNN,
     IGFCM,
+    MMEDNN,
+    CovarianceCNN,
+    Custom,
+    CyclicAdaBoost,
+    CyclicSVM,
+    EnergySVM,
+    IGAdaBoost,
+    Learned,
+    MMEKMeans,
+    Subband,
+)
+from simulator.detectors.classical import (
+    AGM,
+    CAV,
+    DMM,
+    EME,
     LMPIT,
     MED,
     MEED,
     MME,
-    MMEDNN,
     AndersonDarling,
     BandEnergy,
     Classical,
-    CovarianceCNN,
     CrestFactor,
-    Custom,
-    CyclicAdaBoost,
-    CyclicSVM,
     Energy,
-    EnergySVM,
     Gini,
     Hadamard,
-    IGAdaBoost,
-    Learned,
     MatchedFilter,
     MaxEigenvalue,
-    MMEKMeans,
     PietraRicci,
-    Subband,
     Volume,
     Vote,
 )
-from simulator.detectors.composition import Detector, Reputation, Tracked
+from simulator.detectors.composition import Detector
+from simulator.detectors.guards import StrongSignalGuard
+from simulator.detectors.memory import Memory
+from simulator.detectors.reputation import Reputation
+from simulator.detectors.tracked import Tracked
 from simulator.detectors.trained import Model
+from simulator.detectors.voting import VoteRule
 
 __all__ = [
     "AGM",
@@ -72,13 +79,16 @@ __all__ = [
     "MMEKMeans",
     "MatchedFilter",
     "MaxEigenvalue",
+    "Memory",
     "Model",
     "PietraRicci",
     "Reputation",
+    "StrongSignalGuard",
     "Subband",
     "Tracked",
     "Volume",
     "Vote",
+    "VoteRule",
     "classifiers",
     "features",
     "neural",

@@ -1,57 +1,53 @@
 """The named detectors. Each is a short composition, and the pattern for your own."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from simulator.core.arrays import Array
-from simulator.core.models import Catalog, label
-from simulator.detectors import reports
+from simulator.core.display import label
+from simulator.core.protocols import Catalog
+from simulator.detectors import classical
+from simulator.detectors.classical import named
 from simulator.detectors.classifiers import SVM, AdaBoost, FuzzyCMeans, KMeans
-from simulator.detectors.composition import Detector, Reputation, Tracked
-from simulator.detectors.features import (
-    Covariance,
-    Crest,
-    Cyclic,
-    Energies,
-    Function,
-    Geodesic,
-    Mean,
-    Statistic,
-)
+from simulator.detectors.composition import Detector
+from simulator.detectors.features import Covariance, Cyclic, Energies, Function, Geodesic, Statistic
+from simulator.detectors.guards import StrongSignalGuard
 from simulator.detectors.neural import CNN, DNN
+from simulator.detectors.reputation import Reputation
 from simulator.detectors.statistics import STATISTICS
 from simulator.detectors.subband import Bands
-from simulator.detectors.voting import Votes
-from simulator.signals import Pilot
+from simulator.detectors.tracked import Tracked
 
-
-def _named(
-    name: str, features: Any, classifier: Any = None, usual: Any = None, **more: Any
-) -> Detector:
-    """Settings that differ from those of `usual` features become part of the name."""
-    usual = usual or type(features)()
-    changed = [
-        f"{key}={label(value)}"
-        for key, value in vars(features).items()
-        if value != vars(usual)[key]
-    ]
-    return Detector(
-        features, classifier, name=f"{name}({', '.join(changed)})" if changed else name, **more
-    )
+_GUARD = (StrongSignalGuard(),)
 
 
 def Learned(
-    features: Any, classifier: Any, trials: int | None = None, name: str | None = None
+    features: Any,
+    classifier: Any,
+    trials: int | None = None,
+    name: str | None = None,
+    guard: bool = False,
 ) -> Detector:
-    """Any features with any classifier.
+    """Any features with any classifier. The score is the classifier's own.
 
-    `features` is a stage, its name, a detector or a function of the samples. `classifier` is a
-    stage, its name, a scikit-learn classifier or a torch module.
+    Args:
+        features: A stage from `detectors.features`, its name, a detector, or your function from
+            samples (trials, users, samples) to (trials, features).
+        classifier: A stage, its name, a scikit-learn classifier or a torch module.
+        trials: Busy training trials, and as many idle ones. None chooses by what they cost.
+        name: Its label in results and plots.
+        guard: Add a `StrongSignalGuard`, as the built-in learned detectors have.
+
+    Example:
+        >>> Learned("energies", "svm", guard=True).label
+        'Energies() + SVM() + StrongSignalGuard()'
     """
     if classifier is None:
         raise ValueError("classifier: is required")
-    return Detector(features, classifier, trials, name)
+    return Detector(features, classifier, trials, name, _GUARD if guard else ())
 
 
 def Custom(
@@ -60,116 +56,176 @@ def Custom(
     users_needed: int = 1,
     name: str | None = None,
 ) -> Detector:
-    """Your own test: a function from a batch to one score for each trial, high when busy.
+    """Your own test. Its threshold is calibrated for you.
 
-    `on` is "samples" (trials, users, samples), "covariances" (trials, users, users) or
-    "powers" (trials, users). The last two are far faster to simulate.
+    Args:
+        function: From a batch to one score for each trial, high when busy. A trial's score must
+            not depend on the other trials.
+        on: What it gets: "samples" (trials, users, samples), "covariances" (trials, users, users)
+            or "powers" (trials, users). The last two are far faster to simulate.
+        users_needed: With fewer reports, a frame is undecided.
+        name: Its label in results and plots. By default that is the function's name.
+
+    Example:
+        >>> import simulator as sim
+        >>> strongest = Custom(lambda powers: powers.max(axis=1), on="powers")
+        >>> sim.sweep(sim.Scenario(detector=strongest, snr_db=-10))["pd"].item()
+        1.0
     """
     return Detector(Function(function, on, users_needed), name=name or label(function).strip("<>"))
 
 
+def _guarded(name: str, features: Any, classifier: Any, trials: int | None = None) -> Detector:
+    return Detector(features, classifier, trials, name, _GUARD)
+
+
+def _on_windows(name: str, features: Any, classifier: Any) -> Detector:
+    suffix = "" if features.windows == 10 else f"(windows={features.windows})"
+    return _guarded(name + suffix, features, classifier)
+
+
 def IGDNN(windows: int = 10) -> Detector:
-    """Geodesic distances of `windows` covariances from the noise's mean, into a 9-7-5 network."""
-    return _named("ig-dnn", Geodesic(windows), DNN())
+    """Geodesic distances of covariances from the noise's mean, into a 9-7-5 network.
+
+    Args:
+        windows: Into how many windows the samples are cut. Each gives one distance √Σ ln²λ.
+
+    Example:
+        >>> IGDNN(windows=5).label
+        'ig-dnn(windows=5)'
+    """
+    return _on_windows("ig-dnn", Geodesic(windows), DNN())
 
 
 def IGFCM(windows: int = 10) -> Detector:
-    """Geodesic distances, clustered by fuzzy c-means."""
-    return _named("ig-fcm", Geodesic(windows), FuzzyCMeans())
+    """Geodesic distances, clustered by fuzzy c-means.
+
+    Args:
+        windows: Into how many windows the samples are cut.
+
+    Example:
+        >>> IGFCM().classifier
+        FuzzyCMeans(fuzziness=2.0)
+    """
+    return _on_windows("ig-fcm", Geodesic(windows), FuzzyCMeans())
 
 
 def IGAdaBoost(windows: int = 10) -> Detector:
-    """Geodesic distances, into boosted trees."""
-    return _named("ig-adaboost", Geodesic(windows), AdaBoost())
+    """Geodesic distances, into boosted trees.
+
+    Args:
+        windows: Into how many windows the samples are cut.
+
+    Example:
+        >>> IGAdaBoost().classifier.trees
+        60
+    """
+    return _on_windows("ig-adaboost", Geodesic(windows), AdaBoost())
 
 
 def MMEDNN(windows: int = 10) -> Detector:
-    """Each window's MME ratio, into IG-DNN's network."""
-    return _named("mme-dnn", Statistic("mme", windows), DNN(), Statistic("mme", 10))
+    """Each window's MME ratio, into IG-DNN's network.
+
+    Args:
+        windows: Into how many windows the samples are cut.
+
+    Example:
+        >>> MMEDNN().features
+        Statistic(name='mme', windows=10)
+    """
+    return _on_windows("mme-dnn", Statistic("mme", windows), DNN())
 
 
 def DMMDNN(windows: int = 10) -> Detector:
-    """Each window's eigenvalue difference, into IG-DNN's network."""
-    return _named("dmm-dnn", Statistic("dmm", windows), DNN(), Statistic("dmm", 10))
+    """Each window's eigenvalue difference, into IG-DNN's network.
+
+    Args:
+        windows: Into how many windows the samples are cut.
+
+    Example:
+        >>> DMMDNN().features
+        Statistic(name='dmm', windows=10)
+    """
+    return _on_windows("dmm-dnn", Statistic("dmm", windows), DNN())
 
 
 def MMEKMeans(windows: int = 10) -> Detector:
-    """Each window's MME ratio, clustered by k-means."""
-    return _named("mme-k-means", Statistic("mme", windows), KMeans(), Statistic("mme", 10))
+    """Each window's MME ratio, clustered by k-means.
+
+    Args:
+        windows: Into how many windows the samples are cut.
+
+    Example:
+        >>> MMEKMeans().classifier
+        KMeans()
+    """
+    return _on_windows("mme-k-means", Statistic("mme", windows), KMeans())
 
 
 def CyclicAdaBoost(fft_size: int = 16) -> Detector:
-    """The users' pooled cyclic features, into boosted trees."""
-    return _named("cyclic-adaboost", Cyclic(fft_size), AdaBoost())
+    """The users' pooled cyclic features, into boosted trees.
+
+    Args:
+        fft_size: The channels of the FFT accumulation method, a multiple of 4.
+
+    Example:
+        >>> import simulator as sim
+        >>> sim.Scenario(detector=CyclicAdaBoost()).control.bits
+        1056
+    """
+    features = Cyclic(fft_size)
+    return _guarded(named("cyclic-adaboost", features), features, AdaBoost())
 
 
 def CyclicSVM(fft_size: int = 16) -> Detector:
-    """The users' pooled cyclic features, into a support vector machine."""
-    return _named("cyclic-svm", Cyclic(fft_size), SVM())
+    """The users' pooled cyclic features, into a support vector machine.
 
+    Args:
+        fft_size: The channels of the FFT accumulation method, a multiple of 4.
 
-def CrestFactor(fft_size: int = 16) -> Detector:
-    """The crest factor of the cycle-frequency profile."""
-    return _named("crest-factor", Crest(fft_size))
+    Example:
+        >>> CyclicSVM(fft_size=32).label
+        'cyclic-svm(fft_size=32)'
+    """
+    features = Cyclic(fft_size)
+    return _guarded(named("cyclic-svm", features), features, SVM())
 
 
 def EnergySVM() -> Detector:
-    """The users' powers, into a support vector machine."""
-    return Detector(Energies(), SVM(), name="energy-svm")
+    """The users' powers, sorted, into a support vector machine.
+
+    Example:
+        >>> import simulator as sim
+        >>> sim.Scenario(detector=EnergySVM()).control.bits
+        32
+    """
+    return _guarded("energy-svm", Energies(), SVM())
 
 
 def CovarianceCNN() -> Detector:
-    """The covariance as an image, into a small convolutional network."""
-    return Detector(Covariance(), CNN(), name="covariance-cnn")
+    """The covariance as an image, into a small convolutional network.
+
+    Example:
+        >>> CovarianceCNN().classifier.filters
+        8
+    """
+    return _guarded("covariance-cnn", Covariance(), CNN())
 
 
 def Subband(cells: int = 128) -> Detector:
-    """Covariances in frequency bands of many widths, fused by a small network. Blind."""
-    return _named("subband", Bands(cells), DNN((16,), steps=1500, weight_decay=1.5e-3), trials=8000)
+    """Covariances in frequency bands of many widths, fused by a small network. Blind.
 
+    Args:
+        cells: The narrowest band is one of so many frequency cells.
 
-def Energy() -> Detector:
-    """The mean power over all users."""
-    return Detector(Mean(), name="energy")
+    Example:
+        >>> Subband(cells=64).label
+        'subband(cells=64)'
+    """
+    features = Bands(cells)
+    network = DNN((16,), steps=1500, weight_decay=1.5e-3)
+    return _guarded(named("subband", features), features, network, trials=8000)
 
-
-def BandEnergy(band: tuple[float, float]) -> Detector:
-    """The power within a known band, in cycles per sample: an informed reference."""
-    return Detector(Mean(reports.BandPower(band)), name="band-energy")
-
-
-def MatchedFilter(pilot: Pilot | None = None) -> Detector:
-    """Correlation with a known `signals.Pilot`, at unknown phase. It sees no other signal."""
-    return Detector(Mean(reports.Correlation(pilot or Pilot())), name="matched-filter")
-
-
-def AndersonDarling() -> Detector:
-    """Goodness of fit to nominal Gaussian noise, averaged over users."""
-    return Detector(Mean(reports.GoodnessOfFit()), name="anderson-darling")
-
-
-def Vote(k: Any = "majority") -> Detector:
-    """Busy when k users' own energy detectors say so. k may be "or", "and" or "majority"."""
-    return _named("vote", Votes(k))
-
-
-def Classical(statistic: str) -> Detector:
-    """A statistic of the covariance, by its name in `statistics.STATISTICS`."""
-    return Detector(Statistic(statistic), name=statistic)
-
-
-MaxEigenvalue = MED = partial(Classical, "max-eigenvalue")
-MME = partial(Classical, "mme")
-DMM = partial(Classical, "dmm")
-MEED = partial(Classical, "me-ed")
-EME = partial(Classical, "eme")
-AGM = partial(Classical, "agm")
-CAV = partial(Classical, "cav")
-Hadamard = partial(Classical, "hadamard")
-Volume = partial(Classical, "volume")
-LMPIT = partial(Classical, "lmpit")
-Gini = partial(Classical, "gini")
-PietraRicci = partial(Classical, "pietra-ricci")
 
 CATALOG: Catalog = {
     "subband": Subband,
@@ -181,16 +237,16 @@ CATALOG: Catalog = {
     "mme-k-means": MMEKMeans,
     "cyclic-adaboost": CyclicAdaBoost,
     "cyclic-svm": CyclicSVM,
-    "crest-factor": CrestFactor,
+    "crest-factor": classical.CrestFactor,
     "energy-svm": EnergySVM,
     "covariance-cnn": CovarianceCNN,
-    "energy": Energy,
-    **{name: partial(Classical, name) for name in STATISTICS},
-    "anderson-darling": AndersonDarling,
-    "matched-filter": MatchedFilter,
-    "vote": Vote,
-    "vote-or": partial(Vote, "or"),
-    "vote-and": partial(Vote, "and"),
-    "tracked-energy": lambda: Tracked(Energy()),
+    "energy": classical.Energy,
+    **{name: partial(classical.Classical, name) for name in STATISTICS},
+    "anderson-darling": classical.AndersonDarling,
+    "matched-filter": classical.MatchedFilter,
+    "vote": classical.Vote,
+    "vote-or": partial(classical.Vote, "or"),
+    "vote-and": partial(classical.Vote, "and"),
+    "tracked-energy": lambda: Tracked(classical.Energy()),
     "reputation": Reputation,
 }

@@ -1,43 +1,61 @@
-"""The third stage of a detector: a learned score, above 0 on the busy side of its own boundary."""
+"""Classifiers: a learned score of the features, above 0 on the busy side of its own boundary."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Bool, Real, Weights
-from simulator.core.models import Count, Number, Positive, model
+from simulator.core.models import model
+from simulator.core.randomness import seed_from, seeded_numpy
+from simulator.core.validation import Count, Number, Positive
 
-Scorer: TypeAlias = Callable[[Real], Real]
+_SCORING_METHODS = ("decision_function", "predict_proba", "predict")
 
 
 class Classifier:
-    """Fitting gives plain arrays, so that a model saves, loads and scores without pickle."""
+    """The base of a classifier. Define `fit` and `score`.
+
+    Fitting gives plain arrays, so that a model saves, loads and scores without pickle.
+    """
 
     most_trials: ClassVar[int] = 20_000
     """Busy trials beyond which fitting only gets slower."""
     wants_compression: ClassVar[bool] = True
-    """Whether large features are first compressed, so that strong signals do not dominate."""
+    """Whether it gets 2·arsinh(z/4) of each feature z, so that strong signals do not dominate."""
+    knows: ClassVar[str] = "training"
+    """What it must be given, for the leaderboard."""
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        """Learn from features (trials, features) and labels (trials,). Returns arrays by name."""
         raise NotImplementedError
-
-    def scorer(self, weights: Weights) -> Scorer:
-        return partial(self.score, weights)
 
     def score(self, weights: Weights, features: Real) -> Real:
+        """One score for each trial, (trials,)."""
         raise NotImplementedError
 
+    def scorer(self, weights: Weights) -> Callable[[Real], Real]:
+        """`score` with these weights, for a classifier that must first be built from them."""
+        return partial(self.score, weights)
 
-def seed_from(rng: Generator) -> int:
-    return int(rng.integers(2**31))
+    def probe(self, features: Real) -> Any:
+        """Refuse now what fitting would get wrong. What it returns joins its key."""
+        return None
 
 
-@model
+@model(tag="detectors.AdaBoost")
 class AdaBoost(Classifier):
-    """scikit-learn's AdaBoost on decision trees."""
+    """scikit-learn's AdaBoost on decision trees. The score is the trees' weighted vote, −1 to 1.
+
+    Args:
+        trees: How many trees.
+        depth: The depth of each.
+        learning_rate: How far each tree moves the weights of the training trials.
+    """
 
     trees: Count = 60
     depth: Count = 2
@@ -75,7 +93,8 @@ class AdaBoost(Classifier):
         }
 
     def score(self, weights: Weights, features: Real) -> Real:
-        nodes, rows = weights["roots"], np.arange(len(features))[:, None]
+        nodes = weights["roots"]
+        rows = np.arange(len(features))[:, None]
         features = features.astype(np.float32)  # as scikit-learn's trees compare them
         for _ in range(self.depth):
             goes_right = features[rows, weights["feature"][nodes]] > weights["split"][nodes]
@@ -83,9 +102,13 @@ class AdaBoost(Classifier):
         return weights["vote"][nodes].sum(axis=1)
 
 
-@model
+@model(tag="detectors.SVM")
 class SVM(Classifier):
-    """scikit-learn's support vector machine, with a Gaussian kernel."""
+    """scikit-learn's support vector machine, with a Gaussian kernel.
+
+    Args:
+        c: The penalty on a trial within the margin.
+    """
 
     c: Positive = 1
     most_trials: ClassVar[int] = 2000
@@ -109,32 +132,41 @@ class SVM(Classifier):
         return np.concatenate(sums) + weights["intercept"]
 
 
-@model
+@model(tag="detectors.KMeans")
 class KMeans(Classifier):
-    """Two clusters, found without labels. The one with the larger features is the busy one."""
+    """Two clusters, found without labels. The one further from the noise is the busy one."""
 
     wants_compression: ClassVar[bool] = False
+    knows: ClassVar[str] = "unlabelled trials"
 
     def memberships(self, squared_distances: Real) -> Real:
+        """The weight of each point in each cluster's center, (points, 2)."""
         return np.eye(2)[squared_distances.argmin(axis=1)]
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
-        centers = np.quantile(features, [0.1, 0.9], axis=0)
+        direction = features.mean(axis=0)  # from the noise, which standardising has put at 0
+        signs = np.where(direction < 0, -1, 1)
+        centers = np.quantile(features * signs, [0.1, 0.9], axis=0) * signs
         for _ in range(200):
             shares = self.memberships(_squared_distances(features, centers)) + 1e-12
-            before, centers = centers, shares.T @ features / shares.sum(axis=0)[:, None]
+            before = centers
+            centers = shares.T @ features / shares.sum(axis=0)[:, None]
             if np.allclose(before, centers):
                 break
-        return {"centers": centers[np.argsort(centers.sum(axis=1))]}
+        return {"centers": centers[np.argsort(centers @ direction)]}
 
     def score(self, weights: Weights, features: Real) -> Real:
         idle, busy = weights["centers"]
         return (features - (idle + busy) / 2) @ (busy - idle)
 
 
-@model
+@model(tag="detectors.FuzzyCMeans")
 class FuzzyCMeans(KMeans):
-    """As `KMeans`, but each point belongs to both clusters by degrees."""
+    """As `KMeans`, but each point belongs to both clusters by degrees.
+
+    Args:
+        fuzziness: The exponent m of the memberships, at least 1.1. Near 1 it is k-means.
+    """
 
     fuzziness: Number = 2
 
@@ -147,11 +179,14 @@ class FuzzyCMeans(KMeans):
         return (nearness / nearness.sum(axis=1, keepdims=True)) ** self.fuzziness
 
 
-@model
+@model(tag="detectors.Scikit")
 class Scikit(Classifier):
-    """Any scikit-learn classifier. A copy is fitted; its `random_state`, if unset, is seeded.
+    """Any scikit-learn classifier. A copy is fitted, with all its chance drawn from the seed.
 
     There is no safe way to store an arbitrary estimator, so its training set is stored instead.
+
+    Args:
+        estimator: The classifier, or a pipeline or a search that ends in one.
     """
 
     estimator: Any
@@ -160,7 +195,20 @@ class Scikit(Classifier):
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
         return {"features": features, "busy": busy, "seed": np.array(seed_from(rng))}
 
-    def scorer(self, weights: Weights) -> Scorer:
+    def probe(self, features: Real) -> None:
+        from sklearn.utils import get_tags
+
+        has_tags = hasattr(self.estimator, "__sklearn_tags__")
+        kind = get_tags(self.estimator).estimator_type if has_tags else None
+        can_score = any(hasattr(self.estimator, method) for method in _SCORING_METHODS)
+        if kind not in ("classifier", "regressor", None) or not can_score:
+            raise ValueError(
+                f"classifier: {type(self.estimator).__name__} is not a classifier: it learns "
+                "nothing from the labels, so its scores need not rise when the channel is busy. "
+                'To cluster, use "k-means" or "fcm"'
+            )
+
+    def scorer(self, weights: Weights) -> Callable[[Real], Real]:
         from sklearn.base import clone
 
         estimator = clone(self.estimator)
@@ -170,9 +218,10 @@ class Scikit(Classifier):
             if name.endswith("random_state") and value is None
         ]
         estimator.set_params(**dict.fromkeys(unset, int(weights["seed"])))
-        return partial(
-            _scikit_score, estimator.fit(weights["features"], weights["busy"].astype(int))
-        )
+        # Splitters and searches draw from NumPy's global generator.
+        with seeded_numpy(int(weights["seed"])):
+            estimator.fit(weights["features"], weights["busy"].astype(int))
+        return partial(_scikit_score, estimator)
 
 
 def _scikit_score(estimator: Any, features: Real) -> Real:

@@ -1,13 +1,29 @@
-"""A detector as a composition of stages, and the two wrappers that give one a memory."""
+"""A detector as a pipeline of stages."""
 
-from typing import Annotated, Any, TypeAlias
+from __future__ import annotations
+
+from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from simulator.core.models import Catalog, Count, label, model, resolve
+from simulator.core.display import label
+from simulator.core.models import model
+from simulator.core.protocols import Catalog, from_catalog, plug
+from simulator.core.validation import Count
 from simulator.detectors import classifiers, features, neural
+from simulator.detectors.calibration import Target, refuse_below_floor
+from simulator.detectors.classifiers import Classifier
+from simulator.detectors.features import Features
+from simulator.detectors.guards import Override
+from simulator.detectors.observation import Need
+from simulator.detectors.reception import Reporting
 from simulator.detectors.subband import Bands
-from simulator.detectors.voting import Votes
+from simulator.network.faults import Faults
+from simulator.setting import Setting
+
+EXACT_COUNTS = 32
+"""Up to here, every count of arrived reports has its own fit and calibration."""
+_COUNT_STEP = 1.1
 
 FEATURES: Catalog = {
     "geodesic": features.Geodesic,
@@ -28,89 +44,135 @@ CLASSIFIERS: Catalog = {
 }
 
 
-def _features(value: Any) -> Any:
+def _features(value: Any) -> Features:
+    value = from_catalog(value, FEATURES)
     if isinstance(value, Detector):
         return value.features
-    value = resolve(value, FEATURES, "report", "__call__")
-    return value if isinstance(value, features.Features) else features.Function(value)
-
-
-def _classifier(value: Any) -> Any:
-    if value is None:
-        return None
-    value = resolve(value, CLASSIFIERS, "fit", "state_dict")
-    if isinstance(value, classifiers.Classifier):
+    if isinstance(value, Features):
         return value
-    return neural.Torch(value) if hasattr(value, "state_dict") else classifiers.Scikit(value)
+    if not callable(value):
+        raise ValueError(
+            f"must be a stage from detectors.features or a function, not {value!r:.60}"
+        )
+    return features.Function(value)
 
 
-@model
+def _classifier(value: Any) -> Classifier | None:
+    value = from_catalog(value, CLASSIFIERS)
+    if value is None or isinstance(value, Classifier):
+        return value
+    if hasattr(value, "state_dict"):
+        return neural.Torch(value)
+    if hasattr(value, "fit"):
+        return classifiers.Scikit(value)
+    raise ValueError(f"must be a torch module or have a `fit` method, not {value!r:.60}")
+
+
+@model(tag="detectors.Detector")
 class Detector:
-    """Reports, features of those that arrived and, unless it is a classical test, a classifier."""
+    """What decides on a single frame: report, quantizer, features, classifier and overrides.
 
-    features: Annotated[Any, PlainValidator(_features)]
-    classifier: Annotated[Any, PlainValidator(_classifier)] = None
+    The functions of `simulator.detectors` make these, so you will seldom call it yourself.
+
+    Args:
+        features: What the center computes. That stage names the report and quantizer it needs.
+        classifier: What turns several features into one score. A classical test has none.
+        trials: Busy training trials, and as many idle ones. None chooses by what they cost.
+        name: Its label in results and plots.
+        overrides: Stages that may overrule the classifier, such as `StrongSignalGuard()`.
+
+    Example:
+        >>> Detector("geodesic", "svm").label
+        'Geodesic() + SVM()'
+    """
+
+    features: Annotated[Features, PlainValidator(_features)]
+    classifier: Annotated[Classifier | None, PlainValidator(_classifier)] = None
     trials: Count | None = None
-    """Busy training trials, and as many idle ones. None chooses by what they cost."""
     name: str | None = None
+    overrides: tuple[Annotated[Override, plug({}, Override)], ...] = ()
 
     def __post_init__(self) -> None:
-        if self.classifier and isinstance(self.features, Votes):
+        if self.classifier and self.features.quantizer.has_threshold:
             raise ValueError("features: votes are counted, not learned; learn from 'energies'")
+        if self.overrides and not self.classifier:
+            raise ValueError("overrides: there is no classifier to overrule")
 
     @property
     def label(self) -> str:
-        stages = [self.features, self.classifier] if self.classifier else [self.features]
+        """Its name, or else its stages."""
+        stages = filter(None, [self.features, self.classifier, *self.overrides])
         return self.name or " + ".join(map(label, stages))
 
     @property
-    def base(self) -> "Detector":
-        """The part that decides on one frame alone."""
+    def base(self) -> Detector:
+        """The part that decides on one frame alone, which is all of it."""
         return self
 
-
-def _single_frame(value: Any) -> Any:
-    if not isinstance(value, Detector):
-        kind = type(value).__name__
-        raise ValueError(f"must be a single-frame detector such as Energy(), not a {kind}")
-    return value
-
-
-@model
-class Tracked:
-    """Carries any detector's evidence from frame to frame, with a hidden Markov filter."""
-
-    detector: Annotated[Any, PlainValidator(_single_frame)]
+    @property
+    def memory(self) -> None:
+        """The part that remembers earlier frames. There is none."""
+        return None
 
     @property
-    def label(self) -> str:
-        return f"tracked({self.detector.label})"
+    def needs(self) -> Need:
+        """The least that it must be given of the samples."""
+        return self.features.report.needs
 
-    @property
-    def base(self) -> Detector:
-        return self.detector
+    def report_bits(self, sample_bits: int) -> int:
+        """The size of one report, if all of one user's samples take `sample_bits`."""
+        return self.features.quantizer.bits(self.features.report.bits(sample_bits))
 
+    def has_one_threshold(self, faults: Faults) -> bool:
+        """Voters and consensus cannot know how many reports will arrive."""
+        return faults.averages or not self.features.knows_count
 
-@model
-class Reputation:
-    """Weighs each vote by how well that user has agreed with the others."""
+    def counts(self, faults: Faults) -> list[int]:
+        """The counts of reports that get a fit and a calibration. Large ones are thinned."""
+        if self.has_one_threshold(faults):
+            return [faults.users]
+        possible = faults.counts
+        count = max(self.features.least_users, possible[0])
+        chosen = {faults.users}
+        while count <= possible[-1]:
+            chosen.add(count)
+            step = 1 if count < EXACT_COUNTS else _COUNT_STEP
+            count = max(count + 1, min(int(count * step), possible[-1]))
+        return sorted(chosen)
 
-    detector: Annotated[Any, PlainValidator(_single_frame)] = Detector(Votes(), name="vote")
-    memory_frames: Count = 5000
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.detector.features, Votes):
+    def require(self, setting: Setting) -> None:
+        """Refuse sizes that one of its stages cannot work with."""
+        if setting.users < self.features.least_users:
             raise ValueError(
-                f"detector: reputation weighs votes, so it needs Vote(), not {self.detector.label}"
+                f"users: {self.label} needs at least {self.features.least_users} users or "
+                f"channels, not {setting.users}"
             )
+        setting.check(self.features)
+        setting.check(self.features.report)
+        least_samples = self.features.report.least_samples()
+        if setting.samples < least_samples:
+            raise ValueError(f"samples: {self.label} needs at least {least_samples}")
 
-    @property
-    def label(self) -> str:
-        return f"reputation({self.detector.label})"
+    def require_target(self, target: Target) -> None:
+        """Refuse to decide at a boundary that it does not have."""
+        if target.name == "own_boundary" and not self.classifier:
+            raise ValueError(f"own_boundary: {self.label} has no classifier, so it has none")
 
-    @property
-    def base(self) -> Detector:
-        return self.detector
-
-
-AnyDetector: TypeAlias = Detector | Tracked | Reputation
+    def require_network(self, reporting: Reporting, target: Target) -> None:
+        """Refuse a network that it cannot work in, or an attack that could not reach it."""
+        faults = reporting.faults
+        stage = self.features
+        if faults.averages and not (stage.pools and stage.report.can_be_averaged):
+            raise ValueError(
+                f"cooperation: consensus only averages, and {self.label} needs each user's own "
+                "report. Use Energy() or a cyclic detector"
+            )
+        if self.classifier and len(faults.counts) > EXACT_COUNTS + 1:
+            raise ValueError(
+                f"users: {self.label} is fitted for each count of arrived reports, so the limit "
+                f"with lost reports is {EXACT_COUNTS}"
+            )
+        if target.name == "pfa":
+            refuse_below_floor(target.rate, stage.false_alarm_floor(faults))
+        if reporting.falsifier:
+            stage.quantizer.require_effect(reporting.falsifier)

@@ -1,66 +1,151 @@
-"""The second stage of a detector: what the center computes from the reports that arrived."""
+"""Fusion: what the center computes from the reports that arrived."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from simulator import manifold
-from simulator.core.arrays import Array, Real
-from simulator.core.models import Count, model, suggest
+from simulator.core.arrays import Array, Int, Real
+from simulator.core.models import model
+from simulator.core.validation import Count, suggest
 from simulator.detectors import reports
+from simulator.detectors.quantizers import Exact, Quantizer
 from simulator.detectors.statistics import STATISTICS, distance_from_identity
+from simulator.network.delivery import Reports
+from simulator.network.faults import Faults
+from simulator.setting import Setting
 
 Windows = Annotated[Count, Field(le=1000)]
 
 
-class Features:
-    """Turns reports into numbers, (trials, features). A classical test has just one."""
+class Group(NamedTuple):
+    """The trials of a batch that share a fit and a threshold, with their reports."""
 
+    size: int
+    """How many reports that fit and threshold are for."""
+    rows: Int | slice
+    arrived: Array
+
+
+class Features:
+    """The base of a fusion stage. Define `report`, and `__call__(arrived, reference)`.
+
+    It turns reports into numbers, (trials, features). A classical test has just one.
+    """
+
+    quantizer: ClassVar[Quantizer] = Exact()
+    knows_count: ClassVar[bool] = True
+    """Whether the threshold can follow the count of reports. That of a voter cannot."""
     pools: ClassVar[bool] = False
     """Whether only the users' mean report counts, so that consensus can stand in for a center."""
+    shares_scale: ClassVar[bool] = False
+    """Whether all features are in one unit, so that a classifier should get them on one scale."""
     narrowband_gain_db: ClassVar[float] = 0
     """How much further down these features can see, which training must then cover too."""
 
     @property
     def report(self) -> reports.Report:
+        """The local statistic that each user must send."""
         raise NotImplementedError
 
     @property
     def least_users(self) -> int:
+        """With fewer reports, a frame is undecided."""
         return 1
 
     @property
     def needs_full_rank(self) -> bool:
+        """Whether each window's covariance must be invertible."""
         return False
+
+    @property
+    def knows(self) -> str:
+        """What a test on these features must be told, for the leaderboard."""
+        return "not stated"
+
+    def require(self, setting: Setting) -> None:
+        """Refuse sizes that it cannot work with."""
+        windows = self.report.needs
+        if not (self.needs_full_rank and isinstance(windows, int)):
+            return
+        if setting.samples < windows * setting.users:
+            raise ValueError(
+                f"samples: a window would hold {setting.samples // windows} samples, fewer than "
+                f"the {setting.users} users, so its covariance would be singular"
+            )
+
+    def false_alarm_floor(self, faults: Faults) -> float:
+        """The Pfa that the link's faults alone cause, where that is known in advance."""
+        return 0.0
 
     def reference(self, idle_reports: Array) -> Array | None:
         """What to remember of the noise, if anything."""
         return None
 
+    def groups(self, received: Reports) -> Iterator[Group]:
+        """The trials by their count of reports, with just those reports, in the users' order."""
+        if received.arrived.all():
+            yield Group(received.arrived.shape[1], slice(None), received.values)
+            return
+        counts = received.arrived.sum(axis=1)
+        for count in np.unique(counts[counts >= self.least_users]).tolist():
+            rows = np.flatnonzero(counts == count)
+            senders = np.nonzero(received.arrived[rows])[1].reshape(len(rows), count)
+            yield Group(count, rows, self.report.select(received.values[rows], senders))
+
     def __call__(self, arrived: Array, reference: Any) -> Real:
+        """The features of one group, (trials, features)."""
         raise NotImplementedError
 
+    def extract(self, arrived: Array, reference: Array | None) -> Real:
+        """The same, checked."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.asarray(self(arrived, reference))
+        if values.ndim != 2 or len(values) != len(arrived) or np.iscomplexobj(values):
+            raise ValueError(
+                f"detector: features must be real, of shape ({len(arrived)}, features), "
+                f"not {values.dtype} {values.shape}"
+            )
+        if not np.isfinite(values).all():
+            raise ValueError(
+                "detector: a feature came out NaN or infinite. Look for a user whose samples are "
+                "all zero, or for a model or function of your own that returns NaN"
+            )
+        return values
 
-@model
+
+@model(tag="detectors.Mean")
 class Mean(Features):
-    """The mean of one number from each user."""
+    """The mean of one number from each user.
 
-    of: Any = reports.Power()
+    Args:
+        of: The report that gives that number.
+    """
+
+    of: reports.Report = reports.Power()
     pools: ClassVar[bool] = True
 
     @property
     def report(self) -> reports.Report:
         return self.of
 
+    @property
+    def knows(self) -> str:
+        return self.of.knows
+
     def __call__(self, arrived: Array, reference: Any) -> Real:
         return arrived.mean(axis=1, keepdims=True)
 
 
-@model
+@model(tag="detectors.Energies")
 class Energies(Features):
     """Each user's power, from the weakest to the strongest."""
+
+    shares_scale: ClassVar[bool] = True
 
     @property
     def report(self) -> reports.Report:
@@ -70,9 +155,14 @@ class Energies(Features):
         return np.sort(arrived, axis=1)
 
 
-@model
+@model(tag="detectors.Statistic")
 class Statistic(Features):
-    """A classical statistic of each window's covariance."""
+    """A classical statistic of each window's covariance, (trials, windows).
+
+    Args:
+        name: Its name in `statistics.STATISTICS`.
+        windows: Into how many windows the samples are cut.
+    """
 
     name: str = "mme"
     windows: Windows = 1
@@ -95,13 +185,21 @@ class Statistic(Features):
     def needs_full_rank(self) -> bool:
         return STATISTICS[self.name].needs_full_rank
 
+    @property
+    def knows(self) -> str:
+        return "noise level" if STATISTICS[self.name].needs_noise_level else "nothing"
+
     def __call__(self, arrived: Array, reference: Any) -> Real:
         return STATISTICS[self.name].function(arrived)
 
 
-@model
+@model(tag="detectors.Geodesic")
 class Geodesic(Features):
-    """The distance from each window's covariance to the Riemann mean of noise-only ones."""
+    """The distance √Σ ln²λ from each window's covariance to the Riemann mean of noise-only ones.
+
+    Args:
+        windows: Into how many windows the samples are cut, and so how many features there are.
+    """
 
     windows: Windows = 10
 
@@ -121,7 +219,7 @@ class Geodesic(Features):
         return distance_from_identity(arrived, reference)
 
 
-@model
+@model(tag="detectors.Covariance")
 class Covariance(Features):
     """The covariance itself, as two images: the diagonal with the magnitudes, and their squares."""
 
@@ -135,9 +233,14 @@ class Covariance(Features):
         return np.hstack([magnitudes, magnitudes**2])
 
 
-@model
+@model(tag="detectors.Cyclic")
 class Cyclic(Features):
-    """The users' pooled cyclic summaries: the level, and the shapes with and without it."""
+    """The users' pooled cyclic summaries, as logarithms: the level, and the shapes.
+
+    Args:
+        fft_size: The channels of the FFT accumulation method. There are three times as many
+            features, and one more.
+    """
 
     fft_size: Annotated[Count, Field(multiple_of=4, le=4096)] = 16
     pools: ClassVar[bool] = True
@@ -153,21 +256,35 @@ class Cyclic(Features):
         return np.log(np.hstack([level, density, pooled / level]))
 
 
-@model
+@model(tag="detectors.Crest")
 class Crest(Cyclic):
-    """The peak of the cycle-frequency profile over its root mean square, averaged over users."""
+    """The peak of the cycle-frequency profile over its root mean square, averaged over users.
+
+    Args:
+        fft_size: The channels of the FFT accumulation method.
+    """
+
+    @property
+    def knows(self) -> str:
+        return "nothing"
 
     def __call__(self, arrived: Array, reference: Any) -> Real:
         return arrived[..., -1].mean(axis=1, keepdims=True)
 
 
-@model
+@model(tag="detectors.Function")
 class Function(Features):
-    """The user's own function of a batch. It returns (trials,) or (trials, features)."""
+    """The user's own function of a batch.
+
+    Args:
+        function: It returns (trials,) or (trials, features), each row from that trial alone.
+        on: What it gets: "samples" (trials, users, samples), "covariances" (trials, users, users)
+            or "powers" (trials, users).
+        users_needed: With fewer reports, a frame is undecided.
+    """
 
     function: Callable[[Array], Any]
     on: Literal["samples", "covariances", "powers"] = "samples"
-    """(trials, users, samples), (trials, users, users) or (trials, users)."""
     users_needed: Count = 1
 
     @property

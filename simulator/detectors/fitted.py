@@ -1,32 +1,34 @@
 """What a detector has learned for one count of arrived reports."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from simulator.core.arrays import Array, Bool, Real, Weights
-from simulator.detectors.classifiers import Scorer
+from simulator.core.arrays import Array, Real, Weights, returned
+from simulator.core.models import is_built_in, tagged
 from simulator.detectors.composition import Detector
+from simulator.detectors.rows import require_independent_rows
 
 _KNEE = 4.0
-_TIE_BREAK = 1e-6
-_BEYOND_NOISE = 1.5
+_CHECKED_ROWS = 32
 
 
+@tagged("detectors.Fit")
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Features are standardised by the idle ones, and signed so that a signal raises them.
-
-    A classifier says nothing sound far outside its training data. So features that lie much
-    further out than any idle ones did get the highest score, and Pd stays 1 at any strong SNR.
-    """
+    """The classifier gets the features less their idle mean, over their idle deviation."""
 
     detector: Detector
     reference: Array | None = None
+    """What the features remember of the noise."""
     scaling: Weights = field(default_factory=dict)
     weights: Weights = field(default_factory=dict)
+    override_weights: tuple[Weights, ...] = ()
 
     @classmethod
     def learn(
@@ -37,27 +39,24 @@ class Fit:
         busy: Real,
         rng: Generator,
         device: str,
-    ) -> "Fit":
-        center, deviation = idle.mean(axis=0), idle.std(axis=0)
-        deviation = np.where(deviation > 1e-9 * np.abs(center), deviation, 1)
-        gain = np.where(busy.mean(axis=0) < center, -1, 1) / deviation
-        standard = (np.vstack([idle, busy]) - center) * gain
-        inputs, excess = _compressed(detector, standard), _excess(standard)
-        weights = detector.classifier.fit(inputs, np.arange(len(inputs)) >= len(idle), rng, device)
-        scaling = {
-            "center": center,
-            "gain": gain,
-            "limit": _BEYOND_NOISE * excess[: len(idle)].max() + 1e-6,
-        }
-        fit = cls(detector, reference, scaling, weights)
-        scaling["top"] = np.maximum(fit._scorer(inputs).max(), 0)
-        return fit
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return self.detector.classifier.scorer(self.weights)
+    ) -> Fit:
+        """From the features of idle and of busy trials, each (trials, features)."""
+        assert detector.classifier
+        fit = cls(detector, reference, _scaling(idle, detector.features.shares_scale))
+        standard = fit._standardised(np.vstack([idle, busy]))
+        is_busy = np.arange(len(standard)) >= len(idle)
+        weights = detector.classifier.fit(fit._inputs(standard), is_busy, rng, device)
+        fit = replace(fit, weights=weights)
+        if not is_built_in(detector.classifier):
+            examples = standard[:: 1 + len(standard) // _CHECKED_ROWS]
+            require_independent_rows("classifier", fit._classifier_scores, examples)
+        if not detector.overrides:
+            return fit
+        trained_on = (standard[~is_busy], standard[is_busy], fit._classifier_scores(standard))
+        return replace(fit, override_weights=tuple(x.fit(*trained_on) for x in detector.overrides))
 
     def classify(self, features: Real) -> Real:
+        """One score for each trial of (trials, features)."""
         if self.detector.classifier is None:
             if features.shape[1] != 1:
                 raise ValueError(
@@ -65,19 +64,35 @@ class Fit:
                     "trial, not one score. Several values need a classifier: use Learned"
                 )
             return features[:, 0]
-        standard = (features - self.scaling["center"]) * self.scaling["gain"]
-        excess = _excess(standard) / self.scaling["limit"]
-        scores = self._scorer(_compressed(self.detector, standard)) + _TIE_BREAK * excess
-        beyond: Bool = excess > 1
-        scores[beyond] = self.scaling["top"] + _TIE_BREAK + np.log(excess[beyond])
+        standard = self._standardised(features)
+        scores = self._classifier_scores(standard)
+        for override, weights in zip(self.detector.overrides, self.override_weights, strict=True):
+            overruled = override.apply(weights, standard, scores)
+            scores = returned("overrides: `apply`", overruled, scores.shape, kinds="iuf")
         return scores
 
+    def _standardised(self, features: Real) -> Real:
+        return (features - self.scaling["center"]) * self.scaling["gain"]
 
-def _compressed(detector: Detector, standard: Real) -> Real:
-    return 2 * np.arcsinh(standard / _KNEE) if detector.classifier.wants_compression else standard
+    def _inputs(self, standard: Real) -> Real:
+        assert self.detector.classifier
+        if self.detector.classifier.wants_compression:
+            return 2 * np.arcsinh(standard / _KNEE)
+        return standard
+
+    def _classifier_scores(self, standard: Real) -> Real:
+        scores = self._scorer(self._inputs(standard))
+        return returned("classifier: it", scores, (len(standard),), kinds="iuf").astype(float)
+
+    @cached_property
+    def _scorer(self) -> Callable[[Real], Real]:
+        assert self.detector.classifier
+        return self.detector.classifier.scorer(self.weights)
 
 
-def _excess(standard: Real) -> Real:
-    """How far a trial lies from the idle ones, on the side of a signal."""
-    raised = np.maximum(standard, 0)
-    return np.sqrt(np.einsum("tf,tf->t", raised, raised))
+def _scaling(idle: Real, shares_scale: bool) -> Weights:
+    axis = None if shares_scale else 0
+    center = idle.mean(axis=axis)
+    deviation = idle.std(axis=axis)
+    is_constant = deviation <= 1e-9 * np.abs(center)
+    return {"center": center, "gain": 1 / np.where(is_constant, 1, deviation)}

@@ -1,8 +1,10 @@
 """Classifiers that are torch networks, trained on cross-entropy."""
 
+from __future__ import annotations
+
 import copy
 import itertools
-import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -11,60 +13,67 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Bool, Real, Weights
-from simulator.core.devices import one_thread
-from simulator.core.models import Count, NonNegative, Positive, model
-from simulator.detectors.classifiers import Classifier, Scorer, seed_from
+from simulator.core.devices import CPU, one_thread
+from simulator.core.models import model
+from simulator.core.randomness import seed_from, seeded_torch
+from simulator.core.validation import Count, NonNegative, Positive
+from simulator.detectors.classifiers import Classifier
 
 _BATCH = 512
 _CURVE_POINTS = 40
 _HELD_OUT = 0.1
 _MOST_EPOCHS = 64
 """A small training set gets fewer steps, or the network would learn it by heart."""
-_GLOBAL_SEED = threading.Lock()
-"""torch draws initial weights from one generator, which a Dask worker's threads share."""
 
 
 class Neural(Classifier):
-    """A network from (trials, features) to one logit for each trial."""
+    """The base of a network from (trials, features) to one logit a trial. Define `build`."""
 
     steps: int
     learning_rate: float
     weight_decay: float
 
     def build(self, inputs: int) -> Any:
+        """A new torch module for so many features, with weights from torch's generator."""
         raise NotImplementedError
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
         import torch
 
         order = rng.permutation(len(busy))
-        x, y = (
-            torch.tensor(part[order], dtype=torch.float32, device=device)
-            for part in (features, busy)
-        )
         held = max(1, int(_HELD_OUT * len(busy)))
         steps = min(self.steps, max(100, _MOST_EPOCHS * len(busy) // _BATCH))
         batches = torch.tensor(rng.integers(held, len(busy), (steps, _BATCH)), device=device)
-        with _GLOBAL_SEED, one_thread(), torch.random.fork_rng(), torch.enable_grad():
-            torch.manual_seed(seed_from(rng))
+        with seeded_torch(seed_from(rng), device), one_thread(), torch.enable_grad():
             network = self.build(features.shape[1]).to(device)
-            curve = self._descend(network, x, y, batches, held)
-        state = {
-            f"network.{name}": value.cpu().numpy() for name, value in network.state_dict().items()
-        }
+            inputs = _tensor(features[order], network, device)
+            labels = _tensor(busy[order], network, device)
+            curve = self._descend(network, inputs, labels, batches, held)
+        state = {f"network.{name}": x.cpu().numpy() for name, x in network.state_dict().items()}
         return {**state, "curve": np.array(curve), "inputs": np.array(features.shape[1])}
 
-    def _descend(self, network: Any, x: Any, y: Any, batches: Any, held: int) -> list[list[float]]:
+    def _descend(
+        self, network: Any, inputs: Any, labels: Any, batches: Any, held: int
+    ) -> list[list[float]]:
         """Adam with a falling rate. Returns (step, training loss, held-out loss) along the way."""
         import torch
 
         def loss(rows: Any) -> Any:
-            logits = _logits(network, x[rows])
-            return torch.nn.functional.binary_cross_entropy_with_logits(logits, y[rows])
+            logits = _logits(network, inputs[rows])
+            return torch.nn.functional.binary_cross_entropy_with_logits(logits, labels[rows])
 
-        optimizer = torch.optim.Adam(
-            network.parameters(), weight_decay=self.weight_decay, fused=True
-        )
+        def progress(step: int) -> list[float]:
+            network.eval()
+            with torch.no_grad():
+                losses = [float(loss(slice(held, 2 * held))), float(loss(slice(held)))]
+            network.train()
+            return [step, *losses]
+
+        trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        if not trainable:
+            return [progress(0)]
+        fused = not any(parameter.is_complex() for parameter in trainable)
+        optimizer = torch.optim.Adam(trainable, weight_decay=self.weight_decay, fused=fused)
         curve = []
         for step, rows in enumerate(batches, 1):
             optimizer.param_groups[0]["lr"] = self.learning_rate * (1 - (step - 1) / len(batches))
@@ -72,26 +81,34 @@ class Neural(Classifier):
             loss(rows).backward()
             optimizer.step()
             if step == 1 or step % max(1, len(batches) // _CURVE_POINTS) == 0:
-                network.eval()
-                with torch.no_grad():
-                    curve.append(
-                        [step, float(loss(slice(held, 2 * held))), float(loss(slice(held)))]
-                    )
-                network.train()
+                curve.append(progress(step))
         return curve
 
-    def scorer(self, weights: Weights) -> Scorer:
+    def scorer(self, weights: Weights) -> Callable[[Real], Real]:
         import torch
 
-        with _GLOBAL_SEED, torch.random.fork_rng():
+        with seeded_torch(0):
             network = self.build(int(weights["inputs"]))
         names = network.state_dict()
         network.load_state_dict({name: torch.tensor(weights[f"network.{name}"]) for name in names})
         return partial(_torch_score, network.eval())
 
+    def probe(self, features: Real) -> Real:
+        with one_thread(torch=True), seeded_torch(0):
+            return _torch_score(self.build(features.shape[1]).eval(), features)
+
+
+def _tensor(values: Any, network: Any, device: str = CPU) -> Any:
+    """`values` in the network's own precision."""
+    import torch
+
+    held = [*network.parameters(), *network.buffers()]
+    is_double = any(tensor.dtype == torch.float64 for tensor in held)
+    return torch.tensor(values, dtype=torch.float64 if is_double else torch.float32, device=device)
+
 
 def _logits(network: Any, features: Any) -> Any:
-    output = network(features).reshape(len(features), -1)
+    output = network(features).reshape(len(features), -1).to(features.dtype)
     if output.shape[1] > 2:
         raise ValueError(f"classifier: the module must give 1 logit or 2, not {output.shape[1]}")
     return output[:, 0] if output.shape[1] == 1 else output[:, 1] - output[:, 0]
@@ -101,12 +118,20 @@ def _torch_score(network: Any, features: Real) -> Real:
     import torch
 
     with one_thread(), torch.inference_mode():
-        return _logits(network, torch.tensor(features, dtype=torch.float32)).double().numpy()
+        return _logits(network, _tensor(features, network)).double().numpy()
 
 
-@model
+@model(tag="detectors.DNN")
 class DNN(Neural):
-    """A fully connected network."""
+    """A fully connected network.
+
+    Args:
+        hidden: The width of each hidden layer.
+        activation: "tanh" or "sigmoid".
+        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
+        learning_rate: Adam's first rate, which falls to 0.
+        weight_decay: Adam's penalty on the weights.
+    """
 
     hidden: tuple[Annotated[Count, Field(le=4096)], ...] = (9, 7, 5)
     activation: Literal["tanh", "sigmoid"] = "tanh"
@@ -115,14 +140,16 @@ class DNN(Neural):
     weight_decay: NonNegative = 1e-4
 
     def build(self, inputs: int) -> Any:
-        from torch import nn
+        from torch import float32, nn
 
         activation = nn.Tanh if self.activation == "tanh" else nn.Sigmoid
         sizes = itertools.pairwise([inputs, *self.hidden, 1])
-        layers = [layer for size in sizes for layer in (nn.Linear(*size), activation())]
+        layers: list[nn.Module] = []
+        for size in sizes:
+            layers += [nn.Linear(*size, dtype=float32), activation()]
         return nn.Sequential(*layers[:-1])
 
-    def scorer(self, weights: Weights) -> Scorer:
+    def scorer(self, weights: Weights) -> Callable[[Real], Real]:
         """In NumPy, so that a trained model does not pay for importing torch."""
         return partial(self.score, weights)
 
@@ -138,9 +165,16 @@ class DNN(Neural):
         return values[0]
 
 
-@model
+@model(tag="detectors.CNN")
 class CNN(Neural):
-    """A small convolutional network on the two images of `features.Covariance`."""
+    """A small convolutional network on the two images of `features.Covariance`.
+
+    Args:
+        filters: The 3 × 3 filters of its one convolution.
+        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
+        learning_rate: Adam's first rate, which falls to 0.
+        weight_decay: Adam's penalty on the weights.
+    """
 
     filters: Count = 8
     steps: Annotated[Count, Field(le=100_000)] = 600
@@ -148,48 +182,80 @@ class CNN(Neural):
     weight_decay: NonNegative = 1e-4
 
     def build(self, inputs: int) -> Any:
-        from torch import nn
+        from torch import float32, nn
 
         side = round((inputs / 2) ** 0.5)
         if 2 * side**2 != inputs:
             raise ValueError("classifier: CNN needs the images of features.Covariance()")
         return nn.Sequential(
             nn.Unflatten(1, (2, side, side)),
-            nn.Conv2d(2, self.filters, 3, padding=1),
+            nn.Conv2d(2, self.filters, 3, padding=1, dtype=float32),
             nn.ReLU(),
             nn.Flatten(),
-            nn.Linear(self.filters * side**2, 16),
+            nn.Linear(self.filters * side**2, 16, dtype=float32),
             nn.Tanh(),
-            nn.Linear(16, 1),
+            nn.Linear(16, 1, dtype=float32),
         )
 
 
-@model
+@model(tag="detectors.Torch")
 class Torch(Neural):
-    """Any torch module that gives one logit, or two with the busy one last. A copy is trained."""
+    """Any torch module. A copy is trained, in the module's own precision.
+
+    Args:
+        module: From (trials, features) to one logit, or two with the busy one last.
+        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
+        learning_rate: Adam's first rate, which falls to 0.
+        weight_decay: Adam's penalty on the weights.
+        keep_initial_weights: Start from the module's weights. By default all that are trainable
+            are drawn anew, so that the seed alone fixes the result.
+    """
 
     module: Any
     steps: Annotated[Count, Field(le=100_000)] = 1000
     learning_rate: Positive = 0.01
     weight_decay: NonNegative = 0
     keep_initial_weights: bool = False
-    """By default they are drawn anew from the seed, so that the seed alone fixes the result."""
 
     def build(self, inputs: int) -> Any:
         import torch
 
-        network = copy.deepcopy(self.module)
+        network = copy.deepcopy(self.module).cpu()
+        if any(x.dtype in (torch.float16, torch.bfloat16) for x in network.parameters()):
+            network = network.float()
         squashing = torch.nn.Sigmoid | torch.nn.Softmax
         if isinstance(network, torch.nn.Sequential) and isinstance(network[-1], squashing):
             del network[-1]  # the loss and the boundary at 0 need logits
         try:
-            network.eval()(torch.zeros(2, inputs))  # also sizes lazy layers
+            with torch.no_grad():  # this also sizes lazy layers
+                network.eval()(_tensor(np.zeros((2, inputs)), network))
         except RuntimeError as error:
             raise ValueError(
                 f"classifier: the module must take {inputs} features, a number that may depend on "
                 f"how many reports arrive (nn.LazyLinear adapts): {error}"
             ) from None
-        for layer in [] if self.keep_initial_weights else network.modules():
-            if hasattr(layer, "reset_parameters"):
-                layer.reset_parameters()
+        if not self.keep_initial_weights:
+            _redraw(network)
         return network.train()
+
+
+def _redraw(network: Any) -> None:
+    """Draw every trainable weight anew, so that nothing is left of how the module was made."""
+    import torch
+
+    frozen = {
+        name: weights.detach().clone()
+        for name, weights in network.named_parameters()
+        if not weights.requires_grad
+    }
+    with torch.no_grad():
+        # A bare parameter has no layer to reset it. Round values, such as ones, were not drawn.
+        for weights in network.parameters():
+            if weights.is_complex() or not torch.equal(weights, weights.round(decimals=2)):
+                bound = max(weights.shape[-1:], default=1) ** -0.5
+                weights.uniform_(-bound, bound)
+        for layer in reversed(list(network.modules())):  # as when made: a parent has the last word
+            for name in ("reset_parameters", "_reset_parameters"):
+                if hasattr(layer, name):
+                    getattr(layer, name)()
+    network.load_state_dict(frozen, strict=False)

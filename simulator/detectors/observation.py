@@ -1,5 +1,7 @@
 """What the users observed in a batch of decisions. It holds no truth."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,17 +19,19 @@ Need: TypeAlias = Literal["powers", "samples"] | int
 
 @dataclass
 class Observation:
+    """One of three representations, from which the coarser ones are computed when asked for."""
+
     data: Any
     """Powers (trials, users), covariances (trials, windows, users, users), or samples
     (trials, users, samples). Samples may be a torch tensor."""
-    holds: Need
+    representation: Need
     samples: int
     real: bool
     device: str = CPU
     _shared: dict[Hashable, Array] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, iq: Any, device: str = CPU) -> "Observation":
+    def of(cls, iq: Any, device: str = CPU) -> Observation:
         real = not (np.iscomplexobj(iq) if isinstance(iq, np.ndarray) else iq.is_complex())
         return cls(iq, "samples", iq.shape[-1], real, device)
 
@@ -36,25 +40,28 @@ class Observation:
 
     @property
     def users(self) -> int:
-        return self.data.shape[2 if isinstance(self.holds, int) else 1]
+        return self.data.shape[2 if isinstance(self.representation, int) else 1]
 
     @cached_property
     def iq(self) -> Complex:
+        """The samples, (trials, users, samples)."""
         return self.data if isinstance(self.data, np.ndarray) else self.data.cpu().numpy()
 
     @cached_property
     def powers(self) -> Real:
-        if isinstance(self.holds, int):
-            shares = np.diff(window_edges(self.samples, self.holds)) / self.samples
+        """Each user's mean power, (trials, users)."""
+        if isinstance(self.representation, int):
+            shares = np.diff(window_edges(self.samples, self.representation)) / self.samples
             return np.einsum("w,twuu->tu", shares, self.data.real)
-        if self.holds == "powers":
+        if self.representation == "powers":
             return self.data
         if isinstance(self.data, np.ndarray):
             return mean_power(self.data)
         return self.data.abs().double().square().mean(-1).cpu().numpy()
 
     def covariances(self, windows: int) -> Complex:
-        if self.holds == windows:
+        """The covariance of each of so many windows, (trials, windows, users, users)."""
+        if self.representation == windows:
             return self.data
         edges = window_edges(self.samples, windows)
         if isinstance(self.data, np.ndarray):
@@ -64,12 +71,12 @@ class Observation:
         parts = self.data.to(torch.complex128).split(np.diff(edges).tolist(), dim=-1)
         return torch.stack([x @ x.mH / x.shape[-1] for x in parts], dim=1).cpu().numpy()
 
-    def scaled(self, power_factors: Real) -> "Observation":
+    def scaled(self, power_factors: Real) -> Observation:
         """The same, with each user's power multiplied by its factor, (trials, users)."""
         gains = np.sqrt(power_factors)
-        if isinstance(self.holds, int):
+        if isinstance(self.representation, int):
             return replace(self, data=self.data * (gains[:, :, None] * gains[:, None])[:, None])
-        if self.holds == "powers":
+        if self.representation == "powers":
             return replace(self, data=self.data * power_factors)
         return replace(self, data=self.iq * gains[..., None].astype(np.float32))
 

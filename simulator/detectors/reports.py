@@ -1,4 +1,6 @@
-"""The first stage of a detector: what each user sends."""
+"""The first stage of a detector: the local statistic that each user reports."""
+
+from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar
 
@@ -8,20 +10,30 @@ from pydantic import Field
 from simulator import cyclic
 from simulator.core.arrays import Array, Int, Real, power
 from simulator.core.devices import one_thread
-from simulator.core.models import Count, model
+from simulator.core.models import is_built_in, model
+from simulator.core.validation import Count
 from simulator.detectors.observation import Need, Observation
+from simulator.setting import Setting
 from simulator.signals import Pilot
 
 NUMBER_BITS = 32
+MAX_COVARIANCE_USERS = 128
 
 
 class Report:
-    """By default a report is one number, and a batch of them is (trials, users, ...)."""
+    """The base of a local statistic. Define `__call__(observation)`.
+
+    By default a report is one number, and a batch of them is (trials, users, ...). The observation
+    has `iq`, `powers` and `covariances(windows)`, as far as `needs` asks for them.
+    """
 
     can_be_averaged: ClassVar[bool] = True
+    knows: ClassVar[str] = "noise level"
+    """What a test on the mean of such reports must be told, for the leaderboard."""
 
     @property
     def needs(self) -> Need:
+        """The least that it must be given: "samples", "powers", or so many window covariances."""
         return "samples"
 
     def bits(self, sample_bits: int) -> int:
@@ -29,19 +41,31 @@ class Report:
         return NUMBER_BITS
 
     def least_samples(self) -> int:
+        """The shortest window that it can work on."""
         return 1
 
     def __call__(self, observation: Observation) -> Array:
+        """Every user's statistic for a batch."""
         raise NotImplementedError
+
+    def compute(self, observation: Observation) -> Array:
+        """The same, computed once for all detectors that ask one observation for it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if is_built_in(self):  # otherwise, equal fields need not mean equal values
+                return observation.shared(self, lambda: self(observation))
+            values = np.asarray(self(observation))
+        if not np.isfinite(values).all():
+            raise ValueError("detector: a report came out NaN or infinite")
+        return values
 
     def select(self, reports: Array, users: Int) -> Array:
         """Keep only these users' reports in each trial. `users` is (trials, count)."""
         return reports[np.arange(len(users))[:, None], users]
 
 
-@model
+@model(tag="detectors.Power")
 class Power(Report):
-    """The mean power."""
+    """The mean power, Σ|x|²/N."""
 
     @property
     def needs(self) -> Need:
@@ -51,17 +75,7 @@ class Power(Report):
         return observation.powers
 
 
-@model
-class Bit(Power):
-    """Whether the power exceeds the local threshold, which `Votes` applies."""
-
-    can_be_averaged: ClassVar[bool] = False
-
-    def bits(self, sample_bits: int) -> int:
-        return 1
-
-
-@model
+@model(tag="detectors.Samples")
 class Samples(Report):
     """Every sample."""
 
@@ -74,9 +88,13 @@ class Samples(Report):
         return observation.iq
 
 
-@model
+@model(tag="detectors.Covariances")
 class Covariances(Samples):
-    """Every sample, of which the center keeps (trials, windows, users, users)."""
+    """Every sample, of which the center keeps X·Xᴴ/n, (trials, windows, users, users).
+
+    Args:
+        windows: Into how many windows the samples are cut.
+    """
 
     windows: Count = 1
 
@@ -87,6 +105,12 @@ class Covariances(Samples):
     def least_samples(self) -> int:
         return self.windows
 
+    def require(self, setting: Setting) -> None:
+        if setting.users > MAX_COVARIANCE_USERS:
+            raise ValueError(
+                f"users: the limit for a detector on covariances is {MAX_COVARIANCE_USERS}"
+            )
+
     def __call__(self, observation: Observation) -> Array:
         covariances = observation.covariances(self.windows)
         return covariances.real if observation.real else covariances
@@ -96,9 +120,14 @@ class Covariances(Samples):
         return np.moveaxis(reports[trials, :, users[:, :, None], users[:, None]], 3, 1)
 
 
-@model
+@model(tag="detectors.CyclicSummary")
 class CyclicSummary(Report):
-    """The power density, the cycle-frequency profile in as many groups, and its crest factor."""
+    """The power density, the cycle-frequency profile in as many groups, and its crest factor.
+
+    Args:
+        fft_size: The channels of the FFT accumulation method. A report has twice as many numbers,
+            and one more.
+    """
 
     fft_size: Annotated[Count, Field(multiple_of=4, le=4096)] = 16
 
@@ -115,16 +144,19 @@ class CyclicSummary(Report):
                 observation.data, size, observation.device
             )
         starts = 1 + np.arange(size) * (profile.shape[-1] - 1) // size
-        pooled = np.add.reduceat(profile, starts, axis=-1) / np.diff(
-            starts, append=profile.shape[-1]
-        )
+        widths = np.diff(starts, append=profile.shape[-1])
+        pooled = np.add.reduceat(profile, starts, axis=-1) / widths
         crest = profile.max(axis=-1) / np.sqrt(np.square(profile, dtype=float).mean(axis=-1))
         return np.concatenate([density, pooled, crest[..., None]], axis=-1)
 
 
-@model
+@model(tag="detectors.BandPower")
 class BandPower(Report):
-    """The mean power density between two frequencies, in cycles per sample."""
+    """The mean power density within a band.
+
+    Args:
+        band: Its lowest and highest frequency, in cycles per sample.
+    """
 
     band: tuple[float, float]
 
@@ -145,11 +177,16 @@ class BandPower(Report):
         return power(fft.fft(observation.iq, norm="ortho")[..., inside]).mean(axis=-1, dtype=float)
 
 
-@model
+@model(tag="detectors.Correlation")
 class Correlation(Report):
-    """The power at the output of a filter matched to a known pilot."""
+    """The power at the output of a filter matched to a known pilot p, |Σ x·p|²/N.
+
+    Args:
+        pilot: A `signals.Pilot`.
+    """
 
     pilot: Any = Pilot()
+    knows: ClassVar[str] = "waveform"
 
     def __post_init__(self) -> None:
         if not isinstance(self.pilot, Pilot):
@@ -160,12 +197,13 @@ class Correlation(Report):
         return power(output).astype(float) / observation.samples
 
 
-@model
+@model(tag="detectors.GoodnessOfFit")
 class GoodnessOfFit(Report):
     """The Anderson-Darling distance of the samples' powers from those of nominal Gaussian noise."""
 
     def __call__(self, observation: Observation) -> Real:
-        powers, count = np.sort(power(observation.iq)).astype(float), observation.samples
+        powers = np.sort(power(observation.iq)).astype(float)
+        count = observation.samples
         if observation.real:
             from scipy.special import log_ndtr
 

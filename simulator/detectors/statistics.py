@@ -1,13 +1,16 @@
 """Test statistics of a covariance (..., users, users). Each is high when the channel is busy."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.core.arrays import Complex, Real, power
 from simulator.core.eigen import eigenvalues
-from simulator.manifold import positive
+
+_ROUNDING = 1e-15
 
 
 def largest_eigenvalue(r: Complex) -> Real:
@@ -17,7 +20,7 @@ def largest_eigenvalue(r: Complex) -> Real:
 
 def max_over_min(r: Complex) -> Real:
     """The largest eigenvalue over the smallest."""
-    values = positive(eigenvalues(r))
+    values = floored_eigenvalues(r)
     return values[..., -1] / values[..., 0]
 
 
@@ -34,7 +37,7 @@ def max_over_mean(r: Complex) -> Real:
 
 def mean_over_min(r: Complex) -> Real:
     """The mean eigenvalue over the smallest."""
-    return diagonal(r).mean(axis=-1) / positive(eigenvalues(r))[..., 0]
+    return diagonal(r).mean(axis=-1) / floored_eigenvalues(r)[..., 0]
 
 
 def arithmetic_over_geometric(r: Complex) -> Real:
@@ -69,30 +72,52 @@ def gini_index(r: Complex) -> Real:
     gaps = (
         np.abs(entries[..., i:] - entries[..., i - 1, None]) for i in range(1, entries.shape[-1])
     )
-    return np.abs(entries).sum(axis=-1) / (2 * sum(gap.sum(axis=-1) for gap in gaps))
+    return _index(np.abs(entries).sum(axis=-1), 2 * sum(gap.sum(axis=-1) for gap in gaps))
 
 
 def pietra_ricci_index(r: Complex) -> Real:
     """The entries' magnitudes over their differences from their mean."""
     spread = np.abs(r - r.mean(axis=(-2, -1), keepdims=True))
-    return np.abs(r).sum(axis=(-2, -1)) / spread.sum(axis=(-2, -1))
+    return _index(np.abs(r).sum(axis=(-2, -1)), spread.sum(axis=(-2, -1)))
 
 
 def distance_from_identity(r: Complex, whitener: Complex | None = None) -> Real:
     """The geodesic distance from the identity, after whitening if given."""
-    logs = np.log(positive(eigenvalues(r, whitener)))
+    logs = np.log(floored_eigenvalues(r, whitener))
     return np.sqrt(np.einsum("...i,...i->...", logs, logs))
 
 
+def floored_eigenvalues(r: Complex, whitener: Complex | None = None) -> Real:
+    """Ascending eigenvalues, with those that are lost in the largest's rounding raised to it.
+
+    A strong signal that clips gives users the very same samples. That is busy, and no error.
+    """
+    values = eigenvalues(r, whitener)
+    floor = _ROUNDING * r.shape[-1] * values[..., -1:]
+    if (values[..., :1] > floor).all():
+        return values
+    if not (diagonal(r) > 0).all():
+        raise ValueError("a covariance is singular, because a user's samples are all zero")
+    return np.maximum(values, floor)
+
+
+def _index(magnitudes: Real, differences: Any) -> Real:
+    """Their ratio, which stays finite when all entries are equal."""
+    return magnitudes / np.maximum(differences, _ROUNDING * magnitudes)
+
+
 def diagonal(r: Complex) -> Real:
+    """The users' powers."""
     return np.diagonal(r, axis1=-2, axis2=-1).real
 
 
 def _log_determinant(r: Complex) -> Real:
-    return np.log(positive(eigenvalues(r))).sum(axis=-1)
+    return np.log(floored_eigenvalues(r)).sum(axis=-1)
 
 
 class Entry(NamedTuple):
+    """A statistic, and what it needs."""
+
     function: Callable[[Complex], Real]
     least_users: int = 2
     needs_full_rank: bool = False

@@ -4,6 +4,8 @@ Positions are pooled with a fixed prior before anything is learned, so what is l
 signal carries over to other centre frequencies.
 """
 
+from __future__ import annotations
+
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -11,7 +13,8 @@ from pydantic import Field
 
 from simulator.core import covariance
 from simulator.core.arrays import Array, Complex, Real, power, window_edges
-from simulator.core.models import Count, model
+from simulator.core.models import model
+from simulator.core.validation import Count
 from simulator.detectors import reports, statistics
 from simulator.detectors.features import Features
 from simulator.detectors.observation import Need, Observation
@@ -26,7 +29,7 @@ _SHARPNESS = 3.0
 """About the deflection at which detection succeeds. Pooling with it is the likelihood ratio."""
 
 
-@model
+@model(tag="detectors.CellCovariances")
 class CellCovariances(reports.Covariances):
     """Every sample. The center keeps a covariance for each of up to `windows` frequency cells."""
 
@@ -63,16 +66,18 @@ def blank_impulses(iq: Complex) -> Complex:
     return blanked
 
 
-@model
+@model(tag="detectors.Bands")
 class Bands(Features):
     """For each width, the strongest band by its largest eigenvalue and by its power.
 
     Both are taken against each user's own level, which needs no knowledge of the noise power,
     and for wide bands also against the nominal level. Whole-band statistics complete them.
+
+    Args:
+        cells: The narrowest band is one of so many frequency cells.
     """
 
     cells: Annotated[Count, Field(ge=8, le=1024)] = 128
-    """The narrowest band is one of so many cells."""
     narrowband_gain_db: ClassVar[float] = 3
 
     @property
@@ -89,7 +94,8 @@ class Bands(Features):
 
     def __call__(self, arrived: Array, reference: Any) -> Real:
         _, cells, users, _ = arrived.shape
-        colour, spread = reference[:-1], reference[-1, 0]
+        colour = reference[:-1]
+        spread = reference[-1, 0]
         white = arrived * _outer(colour**-0.5)
         running = np.zeros((len(white), cells + cells // 2 + 1, users, users), complex)
         np.cumsum(white, axis=1, out=running[:, 1 : cells + 1])
@@ -113,10 +119,13 @@ class Bands(Features):
 
 def _strongest(running: Complex, cells: int, width: int, spread: float) -> list[Real]:
     """The deflections of the best band of one width: by power, and by largest eigenvalue."""
-    users, step, centered = running.shape[-1], max(1, width // 4), (cells - width // 2) % cells
+    users = running.shape[-1]
+    step = max(1, width // 4)
+    centered = (cells - width // 2) % cells
     first = centered % step
     bands = running[:, first + width : cells + width : step] - running[:, first:cells:step]
-    prior, deviation = np.ones(bands.shape[1]), spread * np.sqrt(width)
+    deviation = spread * np.sqrt(width)
+    prior = np.ones(bands.shape[1])
     prior[centered // step] = _CENTER_ODDS["wide" if 8 * width >= cells else "narrow"] * len(prior)
     powers = np.einsum("tbuu->tb", bands.real)
     deflections = [(powers - users * width) / (deviation * np.sqrt(users))]

@@ -1,61 +1,58 @@
-"""A trained model: the one scoring path of training, simulations, sweeps and scans."""
+"""A trained model: a detector with all that it has learned."""
 
-import bisect
+from __future__ import annotations
+
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from simulator.attacks import Liars
-from simulator.core.arrays import Bool, Int, Real, Weights
+from simulator.core.arrays import Bool, Real, Weights, to_real
 from simulator.core.files import FilePath
-from simulator.core.models import is_built_in
+from simulator.core.models import is_built_in, tagged
 from simulator.core.randomness import Streams
-from simulator.delivery import Delivery
-from simulator.detectors import fusion, markov, voting
+from simulator.detectors import saving
 from simulator.detectors.calibration import Calibration
-from simulator.detectors.composition import AnyDetector, Detector, Reputation, Tracked
+from simulator.detectors.composition import Detector
 from simulator.detectors.fitted import Fit
+from simulator.detectors.memory import AnyDetector, Trained
 from simulator.detectors.observation import Observation
+from simulator.detectors.reception import Reception
+from simulator.detectors.scoring import Evidence, Scorer
+from simulator.setting import Setting
 
 _PIECE_VALUES = 2**19
-IDEAL = Delivery()
-Step = Callable[[int, int, Any], float]
-"""(channel, frame, that frame's clue) to a score, for a detector with a memory."""
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """The single-frame scores of a batch. NaN marks a frame with too few reports."""
-
-    scores: Real
-    groups: list[tuple[Calibration, Int | slice]]
-    """Which calibration applies to which trials."""
-
-    def verdicts(self, ties: Callable[[], Generator]) -> Bool:
-        """(3, trials), as `Calibration.verdicts`. An undecided frame is False."""
-        verdicts = np.zeros((3, len(self.scores)), bool)
-        draws = cache(lambda: ties().random(len(self.scores)))
-        for calibration, rows in self.groups:
-            verdicts[:, rows] = calibration.verdicts(self.scores[rows], lambda r=rows: draws()[r])
-        return verdicts
-
-    def each(self, measure: Callable[[Calibration, Real], Any]) -> Real:
-        """`measure(calibration, scores)` for every decided frame, and NaN for the others."""
-        values = np.full(len(self.scores), np.nan)
-        for calibration, rows in self.groups:
-            values[rows] = measure(calibration, self.scores[rows])
-        return values
-
-
+@tagged("detectors.Model")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A detector with its weights and thresholds, one of each for every count of reports."""
+    """A detector with its weights and thresholds, as `train` returns it.
+
+    Pass it as a scenario's `detector` to use it without training again.
+
+    Args:
+        detector: The untrained detector.
+        users: The users that it was trained for.
+        samples: The samples of each.
+        real_samples: Whether those are real.
+        fits: What it has learned, for each count of arrived reports.
+        calibrations: Its single-frame thresholds, for each count.
+        conditions: A fingerprint of the target and the world that the thresholds hold for.
+        memory_weights: What a memory has learned.
+        memory_calibration: The threshold on a memory's scores.
+        is_frozen: Whether it keeps its thresholds under any conditions.
+
+    Example:
+        >>> import simulator as sim
+        >>> scenario = sim.Scenario(detector="mme", snr_db=-10)
+        >>> sim.train(scenario).decide(sim.sample(scenario, trials=3))
+        array([ True,  True,  True])
+    """
 
     detector: AnyDetector
     users: int
@@ -64,63 +61,94 @@ class Model:
     fits: dict[int, Fit] = field(default_factory=dict)
     calibrations: dict[int, Calibration] = field(default_factory=dict)
     conditions: str = ""
-    """A fingerprint of the target and the idle conditions that the thresholds hold for."""
-    rhythm: Weights | None = None
-    """What `Tracked` has learned of the primary."""
-    tracked: Calibration | None = None
+    memory_weights: Weights = field(default_factory=dict)
+    memory_calibration: Calibration | None = None
     is_frozen: bool = False
 
     @property
     def base(self) -> Detector:
+        """The part of the detector that decides on one frame alone."""
         return self.detector.base
 
     @property
     def label(self) -> str:
+        """Its name in results and plots."""
         return f"{self.detector.label} (frozen)" if self.is_frozen else self.detector.label
 
-    @property
-    def has_memory(self) -> bool:
-        return isinstance(self.detector, Reputation) or self.rhythm is not None
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The single-frame detector, with its fits and calibrations."""
+        return Scorer(self.base, self.fits, self.calibrations)
+
+    @cached_property
+    def for_memory(self) -> Trained:
+        """What a memory is given."""
+        return Trained(self.scorer, self.memory_weights, self.threshold)
 
     @property
     def final_calibration(self) -> Calibration:
-        """The one for `score`, when every report arrives."""
-        return self.tracked or self.calibrations[max(self.calibrations)]
+        """The calibration of `score`, when every report arrives."""
+        return self.memory_calibration or self.calibrations[max(self.calibrations)]
 
     @property
     def threshold(self) -> float:
+        """The score above which it says busy, when every report arrives."""
         return self.final_calibration.threshold
 
     def __repr__(self) -> str:
         threshold = f", threshold {self.threshold:.6g}" if self.calibrations else ""
         return f"<Model {self.label}: {self.users} users, {self.samples:,} samples{threshold}>"
 
-    def frozen(self) -> "Model":
+    def frozen(self) -> Model:
         """A copy that keeps its threshold whatever the noise, for studies of that mismatch."""
         return replace(self, is_frozen=True)
 
-    def save(self, path: FilePath) -> None:
-        """Write a .npz file of arrays and JSON, which `simulator.load` reads."""
-        from simulator.detectors.storage import save
-
-        save(self, path)
+    def require(self, setting: Setting) -> None:
+        """Refuse other sizes than its own, unless it has nothing to lose by training anew."""
+        if not (self.base.classifier or self.is_frozen):
+            return
+        for name in ("users", "samples", "real_samples"):
+            if getattr(setting, name) != getattr(self, name):
+                raise ValueError(
+                    f"{name}: the model was trained for {getattr(self, name)}, not "
+                    f"{getattr(setting, name)}. To train anew, pass model.detector"
+                )
 
     def score(self, iq: ArrayLike) -> Real:
-        """One score for each trial of (trials, users, samples), in units of the nominal noise.
+        """One score for each trial, high when busy, shape (trials,).
 
-        A detector with a memory takes the trials as consecutive frames.
+        Args:
+            iq: Samples (trials, users, samples), scaled so that the nominal noise power is 1.
+                A detector with a memory takes the trials as consecutive frames.
         """
-        return self._judge(iq).scores
+        return self.follow(self._pieces(self._checked(iq)))
 
     def decide(self, iq: ArrayLike) -> Bool:
-        """Whether each trial is busy."""
-        evidence = self._judge(iq)
-        # Only scores that tie with the threshold draw, and the same array always draws alike.
-        return evidence.verdicts(lambda: Streams(zlib.crc32(np.asarray(iq).tobytes())).rng())[1]
+        """Whether each trial is busy, shape (trials,).
 
-    def _judge(self, iq: ArrayLike) -> Evidence:
+        Args:
+            iq: Samples, as for `score`.
+        """
+        samples = self._checked(iq)
+        calibration = self.memory_calibration or self.scorer.calibration(samples.shape[1])
+        evidence = Evidence.of(self.score(samples), calibration)
+        # Only scores that tie with the threshold draw, and the same array always draws alike.
+        return evidence.verdicts(lambda: Streams(zlib.crc32(samples.tobytes())).rng()).nominal
+
+    def follow(self, observations: Iterable[Observation]) -> Real:
+        """The scores of consecutive frames on one channel, with every report arriving."""
+        receptions = map(Reception, observations)
+        memory = self.detector.memory
+        if memory is None:
+            return np.concatenate([[], *(self.scorer.assess(one).scores for one in receptions)])
+        step = memory.start(self.for_memory)
+        frames = (frame for one in receptions for frame in memory.prepare(self.for_memory, one))
+        scores = [np.nan if x is None else step(0, frame, x) for frame, x in enumerate(frames)]
+        return np.array(scores, float)
+
+    def _checked(self, iq: ArrayLike) -> np.ndarray:
         iq = np.asarray(iq)
-        counts = [self.users] if isinstance(self.base.features, voting.Votes) else self.calibrations
+        counts = self.calibrations if self.base.features.knows_count else [self.users]
         if iq.ndim != 3 or iq.shape[1] not in counts or iq.shape[2] != self.samples:
             raise ValueError(
                 f"iq: must have shape (trials, {self.users}, {self.samples}), not {iq.shape}"
@@ -128,118 +156,46 @@ class Model:
         if iq.dtype.kind not in "iufc" or np.iscomplexobj(iq) == self.real_samples:
             kind = "real" if self.real_samples else "complex"
             raise ValueError(f"iq: this model was trained on {kind} samples, not {iq.dtype}")
-        scores = self.follow(self._pieces(iq))
-        return Evidence(scores, [(self.tracked or self.calibration(iq.shape[1]), slice(None))])
+        return iq
 
     def _pieces(self, iq: np.ndarray) -> Iterator[Observation]:
         step = max(1, _PIECE_VALUES // (iq.shape[1] * self.samples))
+        kind = np.float32 if self.real_samples else np.complex64
         for start in range(0, len(iq), step):
-            piece = iq[start : start + step].astype(
-                np.float32 if self.real_samples else np.complex64
-            )
+            piece = iq[start : start + step].astype(kind)
             if not np.isfinite(piece).all():
                 raise ValueError("iq: holds NaN or infinity")
             yield Observation.of(piece)
 
-    def follow(self, observations: Iterator[Observation]) -> Real:
-        """The scores of consecutive frames on one channel, with every report arriving."""
-        if not self.has_memory:
-            return np.concatenate([[], *(self.assess(seen).scores for seen in observations)])
-        step = self.memory(None)
-        clues = (clue for seen in observations for clue in self.clues(seen, IDEAL, None))
-        return np.array([step(0, frame, clue) for frame, clue in enumerate(clues)])
+    def save(self, path: FilePath) -> None:
+        """Write a .npz file of arrays and JSON, which `simulator.load` reads.
 
-    def calibration(self, count: int) -> Calibration:
-        """Large networks are calibrated at some counts only, and interpolated between them."""
-        if count in self.calibrations:
-            return self.calibrations[count]
-        known = sorted(self.calibrations)
-        place = bisect.bisect(known, count)
-        below, above = known[place - 1], known[place]
-        return self.calibrations[below].toward(
-            self.calibrations[above], (count - below) / (above - below)
-        )
+        Args:
+            path: The file's name, which should end in .npz.
+        """
+        groups: dict[str, Weights] = {"memory": self.memory_weights}
+        for count, fit in self.fits.items():
+            groups[f"reference.{count}"] = {} if fit.reference is None else {"value": fit.reference}
+            groups[f"scaling.{count}"] = fit.scaling
+            groups[f"weights.{count}"] = fit.weights
+            for place, weights in enumerate(fit.override_weights):
+                groups[f"override.{count}.{place}"] = weights
+        for key, calibration in [*self.calibrations.items(), ("memory", self.memory_calibration)]:
+            groups[f"calibration.{key}"] = vars(calibration) if calibration else {}
+        if self.calibrations and not is_built_in(self.detector):
+            groups["probe"] = {"scores": self.probe_scores()}
+        header: dict[str, Any] = {name: getattr(self, name) for name in saving.SETTINGS}
+        header["detector"] = saving.describe(self.detector)
+        header["fits"] = list(self.fits)
+        header["calibrations"] = list(self.calibrations)
+        saving.write(path, header, groups)
 
-    def classify(
-        self, count: int, arrived: np.ndarray, observation: Observation | None = None
-    ) -> Real:
-        """Scores from `count` reports. Detectors that pass one observation share its features."""
-        features, fit = self.base.features, self.fits.get(count) or Fit(self.base)
-        if observation is None or not is_built_in(type(features)):
-            return fit.classify(fusion.extracted(features, arrived, fit.reference))
-        key = (
-            type(features),
-            *map(_shareable, vars(features).values()),
-            np.asarray(fit.reference).tobytes(),
-        )
-        return fit.classify(
-            observation.shared(key, lambda: fusion.extracted(features, arrived, fit.reference))
-        )
-
-    def assess(
-        self, observation: Observation, delivery: Delivery = IDEAL, liars: Liars | None = None
-    ) -> Evidence:
-        """Score each frame on its own."""
-        features, users = self.base.features, observation.users
-        if isinstance(features, voting.Votes):
-            calibration = self.calibrations[users]
-            heard = voting.as_heard(
-                observation.powers, calibration.threshold, delivery.flipped, liars
-            )
-            scores = features.score(heard, delivery.arrived)
-            return Evidence(scores, [(calibration, np.flatnonzero(~np.isnan(scores)))])
-        scores, groups = np.full(len(observation), np.nan), []
-        reports = fusion.reported(features, observation, liars)
-        unchanged = observation if delivery.arrived is None and not liars else None
-        for count, rows, arrived in fusion.by_count(features, reports, users, delivery):
-            scores[rows] = self.classify(count, arrived, unchanged)
-            groups.append((self.calibration(count), rows))
-        return Evidence(scores, groups)
-
-    def deflections(self, evidence: Evidence) -> Real:
-        """What `Tracked` takes from each frame."""
-        if not isinstance(self.base.features, voting.Votes):
-            return evidence.each(Calibration.deflections)
-        # The center has only the bits, not the margins that the scores hold.
-        sides = np.where(evidence.scores > self.calibrations[self.users].threshold, 1.75, -0.2)
-        return np.where(np.isnan(evidence.scores), np.nan, sides)
-
-    def clues(self, observation: Observation, delivery: Delivery, liars: Liars | None) -> list[Any]:
-        """What the memory needs of each frame, worked out ahead for a batch."""
-        if self.rhythm is not None:
-            deflections = self.deflections(self.assess(observation, delivery, liars))
-            return markov.log_ratios(self.rhythm, deflections).tolist()
-        powers = observation.powers
-        flipped = np.zeros(powers.shape, bool) if delivery.flipped is None else delivery.flipped
-        arrived = np.ones(powers.shape, bool) if delivery.arrived is None else delivery.arrived
-        return list(zip(powers[:, None], flipped[:, None], arrived[:, None], strict=True))
-
-    def memory(self, liars: Liars | None) -> Step:
-        """A fresh memory, for one run."""
-        if not isinstance(self.detector, Tracked):
-            return self._weigh_votes(liars)
-        assert self.rhythm is not None
-        return markov.Filter(self.rhythm).step
-
-    def _weigh_votes(self, liars: Liars | None) -> Step:
-        assert isinstance(self.detector, Reputation)
-        votes, standing = (
-            self.base.features,
-            voting.Standing(self.users, self.detector.memory_frames),
-        )
-        usual, fewest = self.threshold, min(self.calibrations)
-
-        def step(channel: int, frame: int, clue: Any) -> float:
-            powers, flipped, arrived = clue
-            # The center tells the users the local threshold for as many as it trusts.
-            local = self.calibration(max(fewest, round(standing.trust.sum()))).threshold
-            heard = voting.as_heard(powers, local, flipped, liars)
-            score = votes.weighted_score(heard[0], arrived[0] * standing.trust)
-            standing.note(heard[0] > local, arrived[0])
-            return usual + (score - local)
-
-        return step
-
-
-def _shareable(value: object) -> object:
-    return id(value) if callable(value) else value
+    def probe_scores(self) -> Real:
+        """Of three fixed, noise-like trials, which tell whether the user's code has changed."""
+        user = np.arange(self.users)[:, None]
+        time = np.arange(self.samples)
+        noise = np.exp(2j * np.pi * (time**2 * np.sqrt(2.5 + user) % 1))
+        noise *= 1 + np.sin(time**2 % 1009 + user) / 10
+        levels = np.array([0.3, 1, 3])[:, None, None] * (1 + np.sin(user) / 2) / self.samples**0.25
+        iq = noise + levels * np.exp(1j * (user + time / 5))
+        return self.score(to_real(iq) if self.real_samples else iq)

@@ -1,15 +1,23 @@
-"""Hard fusion: each user sends one bit, and the center counts."""
+"""Hard fusion: each user sends one bit, and the center applies a rule to them."""
 
-from typing import Annotated, Any, Literal
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from simulator.attacks import Liars
-from simulator.core.arrays import Bool, Real
-from simulator.core.models import Count, model
+from simulator.core.arrays import Array, Bool, Real, returned
+from simulator.core.models import model
+from simulator.core.validation import Count
 from simulator.detectors import reports
-from simulator.detectors.features import Features
+from simulator.detectors.features import Features, Group
+from simulator.detectors.quantizers import OneBit, Quantizer
+from simulator.network.delivery import Reports
+from simulator.network.faults import Faults
+
+_BEYOND_ANY_POWER = 1e30
 
 Rule = Annotated[
     Count | Literal["or", "and", "majority"],
@@ -17,15 +25,81 @@ Rule = Annotated[
 ]
 
 
-@model
-class Votes(Features):
-    """The k-th highest power, which exceeds the local threshold just when k users vote busy."""
+class VoteRule(Features):
+    """The base of a rule on votes. Define `busy`, and pass the rule to `Vote`.
 
-    k: Rule = "majority"
+    One more busy vote must never turn the verdict to idle. The users' local threshold is
+    calibrated so that the network holds its target. A trial's score is the highest local
+    threshold at which the rule would still say busy.
+
+    Example:
+        >>> class Neighbours(VoteRule):
+        ...     def busy(self, votes):
+        ...         return (votes.values[:, 1:] + votes.values[:, :-1] == 2).any(axis=1)
+        >>> Neighbours()(np.array([[5.0, 1.0, 3.0, 2.0]]), None)
+        array([[2.]])
+    """
+
+    quantizer: ClassVar[Quantizer] = OneBit()
+    knows_count: ClassVar[bool] = False
+
+    @property
+    def knows(self) -> str:
+        return "noise level"
 
     @property
     def report(self) -> reports.Report:
-        return reports.Bit()
+        return reports.Power()
+
+    def busy(self, votes: Reports) -> Bool:
+        """The verdict on each trial, (trials,). A vote is 1, 0, or NaN if it did not arrive."""
+        raise NotImplementedError
+
+    def groups(self, received: Reports) -> Iterator[Group]:
+        users = received.arrived.shape[1]
+        if received.arrived.all():
+            yield Group(users, slice(None), received.values)
+            return
+        rows = np.flatnonzero(received.arrived.sum(axis=1) >= self.least_users)
+        if len(rows):
+            yield Group(users, rows, np.where(received.arrived, received.values, np.nan)[rows])
+
+    def __call__(self, arrived: Array, reference: Any) -> Real:
+        """Bisect for the fewest of the strongest users whose busy votes satisfy the rule."""
+        trials, users = arrived.shape
+        extreme = np.full((trials, 1), _BEYOND_ANY_POWER)
+        descending = -np.sort(-np.nan_to_num(arrived, nan=-_BEYOND_ANY_POWER))
+        levels = np.hstack([extreme, descending, -extreme])
+        too_few = np.full((trials, 1), -1)
+        enough = np.full((trials, 1), users + 1)
+        while (enough - too_few > 1).any():
+            middle = (too_few + enough + 1) // 2
+            says_busy = self.verdicts(arrived, np.take_along_axis(levels, middle, axis=1))[:, None]
+            is_open = enough - too_few > 1
+            enough = np.where(is_open & says_busy, middle, enough)
+            too_few = np.where(is_open & ~says_busy, middle, too_few)
+        return np.take_along_axis(levels, enough, axis=1)
+
+    def verdicts(self, powers: Real, level: Real | float) -> Bool:
+        """What the rule says if users vote busy from `level` on. NaN marks a lost report."""
+        is_lost = np.isnan(powers)
+        votes = Reports(np.where(is_lost, np.nan, powers >= level), ~is_lost)
+        return returned("detector: `busy`", self.busy(votes), (len(powers),), kinds="b")
+
+
+@model(tag="detectors.Votes")
+class Votes(VoteRule):
+    """k out of n. The score is the k-th highest power among the reports that arrived.
+
+    Args:
+        k: A number, or "or", "and" or "majority" of the votes that arrived.
+
+    Example:
+        >>> Votes(k=2)(np.array([[5.0, 1.0, 3.0]]), None)
+        array([[3.]])
+    """
+
+    k: Rule = "majority"
 
     @property
     def least_users(self) -> int:
@@ -33,69 +107,39 @@ class Votes(Features):
 
     def needed(self, voters: Any) -> Any:
         """How many of `voters` must say busy."""
-        rules = {"or": 1, "and": voters, "majority": voters // 2 + 1}
-        return rules[self.k] if isinstance(self.k, str) else self.k
+        if isinstance(self.k, int):
+            return self.k
+        return {"or": 1, "and": voters, "majority": voters // 2 + 1}[self.k]
 
-    def score(self, heard: Real, arrived: Bool | None) -> Real:
-        """One score for each trial of (trials, users), or NaN if too few votes arrived."""
-        voters = np.full(len(heard), heard.shape[1]) if arrived is None else arrived.sum(axis=1)
-        ordered = np.sort(heard if arrived is None else np.where(arrived, heard, -np.inf))
-        needed = np.maximum(self.needed(voters), 1).astype(int)
-        return np.where(voters >= needed, ordered[np.arange(len(heard)), -needed], np.nan)
+    def busy(self, votes: Reports) -> Bool:
+        return np.nansum(votes.values, axis=1) >= self.needed(votes.arrived.sum(axis=1))
+
+    def __call__(self, arrived: Array, reference: Any) -> Real:
+        if not self.counts_votes:
+            return super().__call__(arrived, reference)
+        ascending = np.sort(arrived)  # NaN sorts last
+        voters = np.full(len(arrived), arrived.shape[1])
+        if np.isnan(ascending[:, -1]).any():
+            voters -= np.count_nonzero(np.isnan(arrived), axis=1)
+        return ascending[np.arange(len(arrived)), voters - self.needed(voters), None]
+
+    @property
+    def counts_votes(self) -> bool:
+        """Whether only the number of busy votes matters. A subclass may have another `busy`."""
+        return type(self).busy is Votes.busy
 
     def weighted_score(self, heard: Real, weights: Real) -> float:
-        """The same for one trial, in which each vote counts by its weight."""
-        order = np.argsort(-heard)
-        support = np.cumsum(weights[order])
-        enough = support > max(self.needed(round(support[-1])), 1) - 0.5
-        return heard[order[enough.argmax()]] if enough[-1] else np.nan
+        """The score of one trial, (users,), in which each vote counts by its weight."""
+        order = (-heard).argsort()
+        support = weights[order].cumsum()
+        needed = max(self.needed(round(support[-1].item())), 1)
+        place = support.searchsorted(needed - 0.5, "right")
+        return heard[order[place]].item() if place < len(order) else np.nan
 
-
-def as_heard(powers: Real, threshold: float, flipped: Bool | None, liars: Liars | None) -> Real:
-    """The powers, each mirrored about the local threshold if its vote arrives reversed."""
-    if flipped is None and liars is None:
-        return powers
-    votes = powers > threshold
-    said = liars.claims(votes) if liars else votes
-    reversed_ = (said if flipped is None else said ^ flipped) != votes
-    return np.where(reversed_, 2 * threshold - powers, powers)
-
-
-def refuse_below_floor(pfa: float, floor: float) -> None:
-    if pfa <= floor:
-        raise ValueError(
-            f"pfa: {pfa:g} cannot be held, since bit errors alone cause a floor of {floor:.3g}. "
-            "Raise pfa or the vote's k, or lower the link's bit_error_rate"
-        )
-
-
-class Standing:
-    """Each user's reputation: how its votes have correlated with the other users' votes."""
-
-    UPDATE_FRAMES = 20
-
-    def __init__(self, users: int, memory_frames: int) -> None:
-        self.trust = np.ones(users)
-        self._fading = np.exp(-self.UPDATE_FRAMES / memory_frames)
-        self._sums = np.zeros((6, users))
-        self._recent: list[tuple[Bool, Bool]] = []
-
-    def note(self, votes: Bool, arrived: Bool) -> None:
-        self._recent.append((votes, arrived))
-        if len(self._recent) == self.UPDATE_FRAMES:
-            self._update(*np.array(self._recent, float).swapaxes(0, 1))
-            self._recent.clear()
-
-    def _update(self, votes: Real, arrived: Real) -> None:
-        counted = (votes - 0.5) * arrived * self.trust
-        # Leaving a user's own vote out keeps it from vouching for itself.
-        others = counted.sum(axis=1, keepdims=True) - counted
-        terms = np.array([np.ones_like(votes), votes, others, votes**2, others**2, votes * others])
-        self._sums = self._fading * self._sums + (terms * arrived).sum(axis=1)
-        frames = self._sums[0] + 1
-        x, y, xx, yy, xy = self._sums[1:] / frames
-        correlation = (xy - x * y) / np.sqrt(np.maximum((xx - x * x) * (yy - y * y), 1e-6))
-        chance = 2.5 / np.sqrt(frames)
-        typical = np.median(correlation)
-        shortfall = (typical - correlation - chance) / np.maximum(typical, chance)
-        self.trust = np.clip(1.5 - 3 * shortfall, 0, 1)
+    def false_alarm_floor(self, faults: Faults) -> float:
+        if not faults.flips or faults.loses or not faults.on_time.all() or not self.counts_votes:
+            return 0.0
+        chances = np.ones(1)  # of each count of flipped votes
+        for flip in faults.flip:
+            chances = np.convolve(chances, [1 - flip, flip])
+        return chances[self.needed(faults.users) :].sum()

@@ -1,5 +1,7 @@
 """A run in motion: the map, the manifold and the timeline advance together."""
 
+from __future__ import annotations
+
 import base64
 import io
 from pathlib import Path
@@ -11,12 +13,14 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from simulator.core.files import FilePath, atomic
-from simulator.core.models import Count, Positive, checked
+from simulator.core.validation import Count, Positive, checked
+from simulator.detectors.observation import Observation
+from simulator.detectors.reception import Reception
 from simulator.plot import style
 from simulator.plot.features import Chart
 from simulator.plot.places import network_map
 from simulator.plot.timelines import draw_primary, draw_scores
-from simulator.simulation import Run
+from simulator.studies.simulation import Run
 
 _MOST_PICTURES = 2000
 _TRAIL = 8
@@ -44,12 +48,21 @@ class Movie:
 
 
 def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: float = 12) -> Movie:
-    """Play the run's first `frames` frames, and save them if a `path` is given."""
+    """The map, the manifold and the timeline in motion, as a movie that plays in a notebook.
+
+    Args:
+        run: The result of `simulate`.
+        path: A .gif file to save it as.
+        frames: How many of the run's first frames to play.
+        fps: Frames of the run for each second of the movie.
+    """
     count = min(checked("frames", frames, Count), run.metrics.frames)
     if count > _MOST_PICTURES:
         raise ValueError(f"frames: a movie is limited to {_MOST_PICTURES:,}")
-    chart, trace = Chart(run.scenario, 300, run.seed), run.trace.isel(time=slice(count))
-    points, stop_s = _path(run, chart, count), count * run.scenario.frame_s
+    chart = Chart(run.scenario, 300, run.seed)
+    trace = run.trace.isel(time=slice(count))
+    points = _path(run, chart, count)
+    stop_s = count * run.scenario.frame_s
     layout: Any = [["map", "chart"], ["primary", "primary"], ["score", "score"]]
     figure, panels = plt.subplot_mosaic(
         layout, figsize=(9.6, 6.6), dpi=80, height_ratios=[6, 0.8, 3], layout="constrained"
@@ -76,7 +89,8 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
         artist.set_animated(True)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    background, pictures = canvas.copy_from_bbox(figure.bbox), []
+    background = canvas.copy_from_bbox(figure.bbox)
+    pictures = []
     columns = (trace[name].values for name in ("time", "busy", "decision"))
     for frame, (time_s, busy, decision) in enumerate(zip(*columns, strict=True)):
         primary.set_facecolor(style.RED if busy else "white")
@@ -84,7 +98,8 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
         for curtain in curtains:
             curtain.set_x(time_s + run.scenario.frame_s / 2)
         error = "" if busy == decision else " (a miss)" if busy else " (a false alarm)"
-        state, verdict = "on" if busy else "off", "busy" if decision else "idle"
+        state = "on" if busy else "off"
+        verdict = "busy" if decision else "idle"
         caption.set_text(f"{time_s:.3f} s: primary {state}, verdict {verdict}{error}")
         canvas.restore_region(background)
         for artist in moving:
@@ -99,21 +114,22 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
 
 def _path(run: Run, chart: Chart, count: int) -> np.ndarray:
     """Each frame's own covariance on the chart. Powers alone give just its diagonal."""
-    sensed, points = run.frames.channel[:count], np.empty((2, count))
-    for channel in np.unique(sensed).tolist():
+    sensed = run.frames.channel[:count]
+    points = np.full((2, count), np.nan)
+    for channel in np.unique(sensed[run.frames.sensed[:count]]).tolist():
         blocks = []
-        for seen in run.observations(channel):
-            if seen.holds == "powers":
-                blocks.append(seen.powers[:count, :, None] * np.eye(seen.users))
-            else:
-                blocks.append(
-                    seen.covariances(seen.holds if isinstance(seen.holds, int) else 1)[:count].mean(
-                        axis=1
-                    )
-                )
+        for observation in run.observations(channel):
+            reception = Reception(observation, falsifier=run.scenario.reporting.falsifier)
+            blocks.append(_whole_covariances(reception.as_claimed())[:count])
             if sum(map(len, blocks)) >= count:
                 break
-        points[:, sensed == channel] = chart.place(
-            np.concatenate(blocks)[:count][sensed == channel]
-        )
+        here = sensed == channel
+        points[:, here] = chart.place(np.concatenate(blocks)[:count][here])
     return points
+
+
+def _whole_covariances(observation: Observation) -> np.ndarray:
+    held = observation.representation
+    if held == "powers":
+        return observation.powers[:, :, None] * np.eye(observation.users)
+    return observation.covariances(1 if held == "samples" else held).mean(axis=1)

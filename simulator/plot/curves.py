@@ -1,5 +1,7 @@
 """Plots of a sweep."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -10,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from simulator.core.display import shown
-from simulator.core.models import suggest
+from simulator.core.validation import suggest
 from simulator.plot import style
-from simulator.sweeps import confusion
+from simulator.studies.results import confusion
 
 Overlays = Mapping[str, Callable[[Any], Any]]
 _MOST_LINES = 40
@@ -52,6 +54,15 @@ def _caption(dimension: str, value: Any) -> str:
     return patterns.get(dimension, f"{dimension} = {{}}").format(shown(value))
 
 
+def _has_undecided(part: xarray.Dataset) -> bool:
+    return any(name in part and part[name].any() for name in ("undecided_busy", "undecided_idle"))
+
+
+def _overall(look: dict[str, Any]) -> dict[str, Any]:
+    """For a rate that counts undecided trials as the busy verdicts that they become."""
+    return look | {"markerfacecolor": "white", "markersize": 6, "linewidth": 0.7}
+
+
 def _finish(ax: Axes, x: Any, theory: Overlays | None) -> Axes:
     for index, (name, function) in enumerate((theory or {}).items()):
         dashes = (0, (1, 1 + 2 * index))
@@ -75,12 +86,27 @@ def curves(
 ) -> Axes:
     """Any variable against any axis, with its 95 % band and a line for each other setting.
 
-    `theory` maps a legend entry to a function of x, such as a closed form.
+    Where trials were undecided, Pd and Pfa also get their overall rate, with hollow markers.
+
+    Args:
+        result: A sweep. Pick the points to show with `.sel()`.
+        y: The variable, such as "pd".
+        x: The axis, such as "snr_db".
+        ax: The axes to draw in. By default a new figure is made.
+        theory: Functions of x to draw beside the result, such as closed forms, by their labels.
+
+    Example:
+        >>> import simulator as sim
+        >>> result = sim.sweep(sim.Scenario(detector="energy"), snr_db=[-20, -18], users=[2, 5])
+        >>> curves(result, "auc", "users").get_ylabel()
+        'Area under the ROC'
     """
-    lines, ax = list(_lines(result, y, x)), style.axes(ax)
+    lines = list(_lines(result, y, x))
+    ax = style.axes(ax)
     numeric = result[x].dtype.kind in "iuf"
     for index, (label, part) in enumerate(lines, len(ax.lines)):
-        part, look = part.sortby(x) if numeric else part, style.line(index)
+        part = part.sortby(x) if numeric else part
+        look = style.line(index)
         places = part[x].values if numeric else list(map(style.literal, part[x].values))
         ax.plot(places, part[y], label=label, **look)
         if f"{y}_low" in part:
@@ -92,6 +118,8 @@ def curves(
                 alpha=0.2,
                 linewidth=0,
             )
+        if _has_undecided(part) and f"{y}_overall" in part:
+            ax.plot(places, part[f"{y}_overall"], label=f"{label}, overall", **_overall(look))
     ax.set(xlabel=style.title(x), ylabel=style.title(y))
     smooth: Any = result[x].values
     if result[x].dtype.kind in "iu" and len(smooth) <= 8:
@@ -99,7 +127,8 @@ def curves(
     elif result[x].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     if not numeric:
-        ax.tick_params(axis="x", rotation=20, labelrotation_mode="xtick")
+        for text in ax.get_xticklabels():
+            text.set(rotation=20, horizontalalignment="right", rotation_mode="anchor")
     elif x != "users":
         smooth = np.linspace(smooth.min(), smooth.max(), 60)
     return _finish(ax, np.sort(smooth).tolist(), theory)
@@ -108,12 +137,32 @@ def curves(
 def pd_vs_snr(
     result: xarray.Dataset, ax: Axes | None = None, theory: Overlays | None = None
 ) -> Axes:
+    """The detection probability against the SNR, as `curves` draws it.
+
+    Args:
+        result: A sweep. Pick the points to show with `.sel()`.
+        ax: The axes to draw in. By default a new figure is made.
+        theory: Functions of x to draw beside the result, such as closed forms, by their labels.
+
+    Example:
+        >>> import simulator as sim
+        >>> result = sim.sweep(sim.Scenario(detector="energy"), snr_db=[-20, -18], users=[2, 5])
+        >>> len(pd_vs_snr(result).lines)
+        2
+    """
     return curves(result, "pd", "snr_db", ax, theory)
 
 
 def pd_vs_users(
     result: xarray.Dataset, ax: Axes | None = None, theory: Overlays | None = None
 ) -> Axes:
+    """The detection probability against the number of users, as `curves` draws it.
+
+    Args:
+        result: A sweep. Pick the points to show with `.sel()`.
+        ax: The axes to draw in. By default a new figure is made.
+        theory: Functions of x to draw beside the result, such as closed forms, by their labels.
+    """
     return curves(result, "pd", "users", ax, theory)
 
 
@@ -123,9 +172,21 @@ def roc(
     theory: Overlays | None = None,
     log: bool = False,
 ) -> Axes:
-    """One curve for each point, with a marker where it operates.
+    """One ROC curve for each point, with a marker where it operates.
 
     Of a sweep with too many points, it shows the SNR at which the mean AUC is nearest 0.9.
+
+    Args:
+        result: A sweep. Pick the points to show with `.sel()`.
+        ax: The axes to draw in. By default a new figure is made.
+        theory: Functions of x to draw beside the result, such as closed forms, by their labels.
+        log: Put Pfa on a logarithmic scale.
+
+    Example:
+        >>> import simulator as sim
+        >>> result = sim.sweep(sim.Scenario(detector="energy"), snr_db=[-20, -18], users=[2, 5])
+        >>> roc(result.sel(users=5)).get_title()
+        '5 users'
     """
     auc = _variable(result, "auc")
     if "snr_db" in auc.dims and auc.ndim > 1 and auc.size > 12:
@@ -133,13 +194,15 @@ def roc(
         result = result.isel(snr_db=int(np.nanargmin(distance.values)))
     chosen = [str(name) for name, values in result.coords.items() if not values.ndim]
     title = style.literal(", ".join(_caption(name, result[name].item()) for name in chosen))
-    lines, ax = list(_lines(result, "roc_pd", "level")), style.axes(ax, (5.6, 4.6))
+    lines = list(_lines(result, "roc_pd", "level"))
+    ax = style.axes(ax, (5.6, 4.6))
     for index, (label, part) in enumerate(lines, len(ax.get_legend_handles_labels()[0])):
         x, y = (
             np.r_[part[name].item(), np.nan, 0, part[f"roc_{name}"], 1] for name in ("pfa", "pd")
         )
         if np.isnan(part["auc"]):
-            x, y = x[:1], y[:1]
+            x = x[:1]
+            y = y[:1]
         ax.plot(
             x,
             y,
@@ -147,6 +210,9 @@ def roc(
             markevery=[0],
             **style.line(index),
         )
+        if _has_undecided(part) and "pd_overall" in part:
+            look = _overall(style.line(index) | {"linestyle": ""})
+            ax.plot(part["pfa_overall"], part["pd_overall"], label=f"{label}, overall", **look)
     chance = np.geomspace(1e-4, 1, 100)
     ax.plot(chance, chance, color=style.GREY, linewidth=0.8)
     ax.set(xlabel=style.title("pfa"), ylabel=style.title("pd"), ylim=(0, 1.01), title=title)
@@ -184,14 +250,29 @@ def heatmap(
     y: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A variable over two axes: by default the sweep's own two, with the SNR across."""
+    """A variable over two axes, as colours and numbers.
+
+    Args:
+        result: A sweep. Pick the points to show with `.sel()`.
+        z: The variable.
+        x: The axis across. By default that is the SNR, if it was swept.
+        y: The axis up. By default that is the sweep's other one.
+        ax: The axes to draw in. By default a new figure is made.
+
+    Example:
+        >>> import simulator as sim
+        >>> result = sim.sweep(sim.Scenario(detector="energy"), snr_db=[-20, -18], users=[2, 5])
+        >>> heatmap(result).get_xlabel()
+        'SNR (dB)'
+    """
     spare = [str(dim) for dim in _variable(result, z).dims if dim not in (x, y)]
     spare.sort(key=lambda dim: (result.sizes[dim] > 1, dim == "snr_db", dim == "users"))
     if len(spare) < (x is None) + (y is None):
         raise ValueError("result: a heat map needs two axes")
     x = x or spare.pop()
     y = y or spare.pop()
-    values, ax = _only(_variable(result, z, x, y), x, y).transpose(y, x), style.axes(ax)
+    values = _only(_variable(result, z, x, y), x, y).transpose(y, x)
+    ax = style.axes(ax)
     _annotated(
         ax, values.values, lambda *at: f"{values.values[at]:.2f}", style.title(z), (None, None)
     )
@@ -205,8 +286,14 @@ def heatmap(
 
 
 def confusion_matrix(result: xarray.Dataset, ax: Axes | None = None) -> Axes:
-    """Of one point of a sweep."""
-    measures, ax = _only(confusion(result)), style.axes(ax, (4.6, 3.6))
+    """The verdicts that were acted on against the truth, as counts and shares.
+
+    Args:
+        result: One point of a sweep.
+        ax: The axes to draw in. By default a new figure is made.
+    """
+    measures = _only(confusion(result))
+    ax = style.axes(ax, (4.6, 3.6))
     names = (("detections", "misses"), ("false_alarms", "rejections"))
     counts = np.array([[measures[name].item() for name in row] for row in names])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

@@ -1,5 +1,7 @@
 """What the detectors see: the manifold, the cyclic spectrum, and training."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,12 @@ from matplotlib.axes import Axes
 from simulator import cyclic
 from simulator import manifold as geometry
 from simulator.core.arrays import Complex, Real, to_db
-from simulator.core.eigen import eigenvalues
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
+from simulator.detectors.reception import Reception
+from simulator.detectors.statistics import floored_eigenvalues
 from simulator.plot import style
-from simulator.sampling import Sampler
+from simulator.sampling.sampler import Sampler
 from simulator.scenario import Scenario
 
 _MOST_COLUMNS = 180
@@ -25,17 +28,21 @@ class Chart:
     """
 
     def __init__(self, scenario: Scenario, trials: int, seed: int) -> None:
-        self.scenario, self.trials, self.seed = scenario, trials, seed
-        self.whitener = geometry.whitener(geometry.mean(self._covariances(False, "fit")))
+        self.setup = scenario.setup(seed)
+        self.trials = trials
+        self.streams = Streams(seed).child("chart")
+        noise = Sampler(self.setup.world.honest.idle, 1, self.streams, "fit")
+        self.whitener = geometry.whitener(geometry.mean(self._covariances(noise, None)))
 
-    def _covariances(self, busy: bool, purpose: Any) -> Complex:
-        sampler = Sampler(self.scenario, 1, Streams(self.seed).child("chart"), busy, purpose)
-        return np.concatenate(
-            [seen.covariances(1)[:, 0] for seen, _ in sampler.trials(self.trials)]
+    def _covariances(self, sampler: Sampler, falsifier: Any) -> Complex:
+        receptions = (
+            Reception(observation, falsifier=falsifier, streams=streams)
+            for observation, streams in sampler.trials(self.trials)
         )
+        return np.concatenate([one.as_claimed().covariances(1)[:, 0] for one in receptions])
 
     def place(self, covariances: Complex) -> Real:
-        logs = np.log(geometry.positive(eigenvalues(covariances, self.whitener)))
+        logs = np.log(floored_eigenvalues(covariances, self.whitener))
         return np.array([logs.mean(axis=-1), logs.std(axis=-1)]) * np.sqrt(logs.shape[-1])
 
     def draw(self, ax: Axes, alpha: float = 0.7) -> None:
@@ -43,7 +50,8 @@ class Chart:
             (False, "idle", style.SKY, "+"),
             (True, "busy", style.DARK, "."),
         ):
-            points = self.place(self._covariances(busy, "evaluate"))
+            sampler = Sampler(self.setup.world.when(busy), 1, self.streams)
+            points = self.place(self._covariances(sampler, self.setup.reporting.falsifier))
             ax.plot(*points, marker, color=colour, markersize=4, alpha=alpha, label=label)
         ax.plot(0, 0, "*", color=style.RED, markersize=12, clip_on=False, label="noise mean")
         ax.set(
@@ -56,8 +64,20 @@ class Chart:
 
 
 def manifold(scenario: Scenario, ax: Axes | None = None, trials: int = 400, seed: int = 0) -> Axes:
-    """Idle and busy covariances around the noise mean. A point's distance from it is geodesic."""
-    chart, ax = Chart(scenario, trials, seed), style.axes(ax, (5.6, 4.6))
+    """Idle and busy covariances around the noise mean. A point's distance from it is geodesic.
+
+    Args:
+        scenario: The world to draw them from.
+        ax: The axes to draw in. By default a new figure is made.
+        trials: How many points of each kind.
+        seed: Fixes the points.
+
+    Example:
+        >>> len(manifold(Scenario(), trials=50).lines[0].get_xdata())
+        50
+    """
+    chart = Chart(scenario, trials, seed)
+    ax = style.axes(ax, (5.6, 4.6))
     chart.draw(ax)
     return ax
 
@@ -65,7 +85,14 @@ def manifold(scenario: Scenario, ax: Axes | None = None, trials: int = 400, seed
 def cyclic_spectrum(
     iq: Any, ax: Axes | None = None, fft_size: int = 64, range_db: float = 20
 ) -> Axes:
-    """The magnitude over frequency and cycle frequency, of one window of samples."""
+    """The cyclic spectrum's magnitude over frequency and cycle frequency.
+
+    Args:
+        iq: One window of one user, (samples,).
+        ax: The axes to draw in. By default a new figure is made.
+        fft_size: The channels of the FFT accumulation method.
+        range_db: How far below the peak the colours reach.
+    """
     if np.squeeze(iq).ndim != 1:
         raise ValueError(f"iq: give one window of one user, not shape {np.shape(iq)}")
     frequency, alpha, magnitude = cyclic.fam(np.squeeze(iq), fft_size)
@@ -73,7 +100,8 @@ def cyclic_spectrum(
     pixels = np.maximum.reduceat(
         magnitude, np.arange(0, len(alpha), 1 + len(alpha) // _MOST_COLUMNS), axis=1
     )
-    level, ax = to_db(np.where(pixels > 0, pixels, np.nan) / pixels.max()), style.axes(ax)
+    level = to_db(np.where(pixels > 0, pixels, np.nan) / pixels.max())
+    ax = style.axes(ax)
     extent = (0, alpha[-1], frequency[0], frequency[-1])
     image = ax.imshow(
         level,
@@ -95,11 +123,17 @@ def cyclic_spectrum(
 
 
 def training_curve(model: Model, ax: Axes | None = None) -> Axes:
-    """A neural classifier's loss as it trained."""
+    """A neural classifier's loss as it trained, on training trials and on held-out ones.
+
+    Args:
+        model: A trained model with a neural classifier.
+        ax: The axes to draw in. By default a new figure is made.
+    """
     fit = model.fits.get(model.users)
     if fit is None or "curve" not in fit.weights:
         raise ValueError(f"model: {model.label} has no neural classifier, so no training curve")
-    (steps, *losses), ax = fit.weights["curve"].T, style.axes(ax)
+    steps, *losses = fit.weights["curve"].T
+    ax = style.axes(ax)
     for index, (loss, label) in enumerate(
         zip(losses, ("training trials", "held-out trials"), strict=True)
     ):

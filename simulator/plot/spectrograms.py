@@ -1,5 +1,7 @@
 """A scan: the spectrogram, with the decisions on it."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,17 @@ _MOST_COLUMNS = 1000
 
 
 def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
-    """The strip above shows the share of busy blocks, and the one below the file's labels."""
-    recording, levels, ax = scan.recording, scan.spectrogram(), style.axes(ax, (10, 4.4))
-    rate, center = recording.sample_rate_hz, recording.center_hz or 0
+    """A recording's spectrogram, with the share of busy blocks above and its labels below.
+
+    Args:
+        scan: The result of `scan`.
+        ax: The axes to draw in. By default a new figure is made.
+    """
+    recording = scan.recording
+    levels = scan.spectrogram()
+    ax = style.axes(ax, (10, 4.4))
+    rate = recording.sample_rate_hz
+    center = recording.center_hz or 0
     end = len(scan.score) * scan.samples / (rate or 1)
     low, high = (center + np.array([-0.5, 0.5]) * rate) / 1e6 if rate else (-0.5, 0.5)
     limits = {"vmin": np.quantile(levels[levels > -299], 0.05), "vmax": levels.max()}
@@ -28,7 +38,8 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     )
     ax.figure.colorbar(image, ax=ax, label="Power in a bin (dBFS)")
     starts = np.unique(np.arange(_MOST_COLUMNS) * len(scan.score) // _MOST_COLUMNS)
-    edges, strip = np.append(starts, len(scan.score)), 0.07 * (high - low)
+    edges = np.append(starts, len(scan.score))
+    strip = 0.07 * (high - low)
 
     def band(shares: np.ndarray, base: float, height: float, **look: Any) -> None:
         tops = base + height * style.binned(shares, starts) / np.diff(edges)

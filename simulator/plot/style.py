@@ -1,5 +1,7 @@
 """One look for every plot: colours that survive colour blindness, with shapes for grey print."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,15 +11,14 @@ from matplotlib.axes import Axes
 from simulator.core.arrays import Real
 
 # Okabe and Ito's palette.
-BLUE, RED, GREEN, ORANGE, PINK, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
-DARK, GREY = "#222222", "#BBBBBB"
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+DARK = "#222222"
+GREY = "#BBBBBB"
 COLOUR_MAP = "cividis"
 _COLOURS = (BLUE, RED, GREEN, DARK, PINK, ORANGE, SKY)
 _MARKERS = "os^Dv<>PX*h"

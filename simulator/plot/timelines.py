@@ -1,5 +1,7 @@
 """A run over time. Long runs are drawn as shares in bins, so that they stay readable."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +11,9 @@ import xarray
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simulator.clock import TICKS_PER_S, ticks
+from simulator.events.clock import TICKS_PER_S, ticks
 from simulator.plot import style
-from simulator.simulation import Run
+from simulator.studies.simulation import Run
 
 _MOST_FRAMES = 2500
 _BINS = 250
@@ -20,7 +22,22 @@ _BINS = 250
 def timeline(
     run: Run, ax: Sequence[Axes] | None = None, start_s: float = 0, stop_s: float | None = None
 ) -> Figure:
-    """Primary, score, decisions, transmissions and running shares. `ax` is five axes."""
+    """Primary, score, decisions, transmissions and running shares, as a figure of five panels.
+
+    Beyond 2,500 frames they are drawn as shares in bins.
+
+    Args:
+        run: The result of `simulate`.
+        ax: Five axes to draw in. By default a new figure is made.
+        start_s: The first second to show.
+        stop_s: The last. By default that is the run's end.
+
+    Example:
+        >>> import simulator as sim
+        >>> run = sim.simulate(sim.Scenario(detector="energy"), duration_s=5)
+        >>> len(timeline(run).axes)
+        5
+    """
     if not isinstance(run, Run):
         raise ValueError(f"run: must be the result of simulate, not a {type(run).__name__}")
     frame_s = run.scenario.frame_s
@@ -32,9 +49,7 @@ def timeline(
     if ax is None:
         layout = {"height_ratios": [0.8, 2.4, 1.1, 1, 1.6], "layout": "constrained"}
         figure, ax = plt.subplots(5, sharex=True, figsize=(11, 7.5), **layout)  # type: ignore[call-overload]
-        figure.suptitle(
-            style.literal(f"{run.model.label}: Pd {run.metrics.pd:.3f}, Pfa {run.metrics.pfa:.3f}")
-        )
+        figure.suptitle(style.literal(_title(run)))
     elif np.shape(ax) != (5,):  # type: ignore[arg-type]
         raise ValueError("ax: the timeline needs five axes, as from plt.subplots(5, sharex=True)")
     panels = list(ax)
@@ -50,6 +65,14 @@ def timeline(
         style.legend_beside(panel)
     panels[4].set(xlabel="Time (s)", xlim=(start_s, stop_s))
     return panels[0].get_figure(root=True)  # type: ignore[return-value]
+
+
+def _title(run: Run) -> str:
+    metrics = run.metrics
+    title = f"{run.model.label}: Pd {metrics.pd:.3f}, Pfa {metrics.pfa:.3f}"
+    if metrics.undecided_busy + metrics.undecided_idle:
+        title += f"; with undecided frames, {metrics.pd_overall:.3f} and {metrics.pfa_overall:.3f}"
+    return title
 
 
 def draw_primary(run: Run, ax: Axes, start_s: float, stop_s: float) -> None:
@@ -79,7 +102,8 @@ def _errors(trace: xarray.Dataset) -> dict[str, tuple[np.ndarray, str, str]]:
 
 
 def draw_scores(trace: xarray.Dataset, ax: Axes) -> None:
-    time, busy = trace["time"].values, trace["busy"].values
+    time = trace["time"].values
+    busy = trace["busy"].values
     for chosen, label, colour, marker in (
         (busy, "while busy", style.DARK, "."),
         (~busy, "while idle", style.SKY, "+"),
@@ -99,7 +123,8 @@ def draw_scores(trace: xarray.Dataset, ax: Axes) -> None:
 
 
 def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
-    time, decision = trace["time"].values, trace["decision"].values
+    time = trace["time"].values
+    decision = trace["decision"].values
     ax.plot(
         time, decision, color=style.GREY, drawstyle="steps-post", linewidth=0.7, label="decision"
     )
@@ -112,10 +137,12 @@ def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
 
 def transmissions_s(run: Run, rows: slice, channel: int | None = None) -> tuple[Any, Any]:
     """(start, length) of each transmission in these frames, and of its parts that collided."""
-    time, frames = run.airtime, run.frames
+    time = run.airtime
+    frames = run.frames
     sent = np.arange(len(frames.busy))[rows]
     sent = sent[~frames.decision[sent] & ((frames.channel[sent] == channel) | (channel is None))]
-    spans, collisions = np.column_stack([time.start[sent], (time.clear + time.collided)[sent]]), []
+    spans = np.column_stack([time.start[sent], (time.clear + time.collided)[sent]])
+    collisions = []
     periods = [timetable.periods(busy=True) for timetable in frames.timetables]
     for frame, (start, length) in zip(sent, spans, strict=True):
         if time.collided[frame]:
@@ -136,8 +163,10 @@ def _transmissions(run: Run, rows: slice, ax: Axes) -> None:
 
 def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     starts = np.arange(_BINS) * trace.sizes["time"] // _BINS
-    time, frames = trace["time"].values[starts], np.diff(starts, append=trace.sizes["time"])
-    busy, score = trace["busy"].values, trace["score"].values
+    time = trace["time"].values[starts]
+    frames = np.diff(starts, append=trace.sizes["time"])
+    busy = trace["busy"].values
+    score = trace["score"].values
     panels[0].fill_between(
         time,
         style.binned(busy, starts) / frames,
@@ -191,7 +220,8 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
 
 
 def _running_shares(run: Run, ax: Axes) -> None:
-    time, sends = run.airtime, ~run.frames.decision
+    time = run.airtime
+    sends = ~run.frames.decision
     every = slice(None, None, 1 + len(sends) // _MOST_FRAMES)
     ends_s = np.arange(1, len(sends) + 1)[every] * ticks(run.scenario.frame_s) / TICKS_PER_S
     for part, whole, label, colour, dashes in (

@@ -1,5 +1,7 @@
 """Recognise a file's format and open it."""
 
+from __future__ import annotations
+
 import os
 import re
 import struct
@@ -39,10 +41,16 @@ def read(
     sample_rate_hz: float | None = None,
     center_hz: float | None = None,
 ) -> Recording:
-    """Open a capture. Several paths become the channels of one recording.
+    """Open a capture. Nothing is loaded until it is needed.
 
-    `format` is an extension such as "cs16" or a SigMF datatype such as "ci16_le". The rate and
-    centre frequency come from the arguments, else the metadata, else the name (`433.92M_250k`).
+    The rate and the centre come from the arguments, else the metadata, else a name such as
+    `433.92M_250k`.
+
+    Args:
+        path: A file or an array, or a list of them, which become the channels of one recording.
+        format: An extension such as "cs16", or a SigMF datatype such as "ci16_le".
+        sample_rate_hz: Samples per second.
+        center_hz: The frequency that the receiver was tuned to.
     """
     if isinstance(path, Recording):
         return path
@@ -75,9 +83,7 @@ def read(
 def _open(file: Path, format: str | None) -> Recording:
     extension = file.suffix.lower()[1:]
     kind = (format or extension).lower().lstrip(".")
-    if not format and sigmf_files.describes(
-        file, by_sidecar=kind not in (*RAW_FORMATS, "wav", "npy")
-    ):
+    if not format and sigmf_files.describes(file, kind in (*RAW_FORMATS, "wav", "npy")):
         return sigmf_files.open_recording(file)
     if kind == "wav":
         return _wav(file)
@@ -138,7 +144,9 @@ def _wav(file: Path) -> Recording:
 
 def _wav_data_chunks(file: Path) -> tuple[tuple[int, int], ...]:
     """Every data chunk of a RIFF file. A KiwiSDR writes hundreds, and SciPy returns only one."""
-    chunks, offset, end = [], 12, file.stat().st_size
+    chunks = []
+    offset = 12
+    end = file.stat().st_size
     with file.open("rb") as stream:
         if stream.read(4) != b"RIFF":
             return ()
@@ -163,7 +171,8 @@ def _wav_data_chunks(file: Path) -> tuple[tuple[int, int], ...]:
 def _from_name(stem: str) -> tuple[float | None, float | None]:
     """(rate, centre) from words such as 433.92M, 250k, 1M6 or 2Msps. Doubt gives None."""
     rates: list[tuple[float, str]] = []
-    centers, bare = rates.copy(), rates.copy()
+    centers = rates.copy()
+    bare = rates.copy()
     # Universal Radio Hacker writes 433.92 MHz as -433_92MHz.
     stem = re.sub(r"-(\d{1,4})_(\d{1,3}[kmg](hz|sps))", r"-\1.\2", stem.lower())
     for word in re.split(r"[_\-\s]", stem):
@@ -175,7 +184,8 @@ def _from_name(stem: str) -> tuple[float | None, float | None]:
         if value:
             {"hz": centers, None: bare}.get(match[4], rates).append((value, match[2]))
     if len(bare) == 2:
-        centers, rates = centers or bare[:1], rates or bare[1:]
+        centers = centers or bare[:1]
+        rates = rates or bare[1:]
     elif len(bare) == 1 and not rates and (centers or bare[0][1] == "k"):
         rates = bare
     elif len(bare) == 1 and not centers and (rates or 100e6 < bare[0][0] < 1e9):

@@ -1,5 +1,7 @@
 """A recording: samples, with what is known about them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,15 +11,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simulator.core.arrays import Complex, Int, Real
-from simulator.core.models import Number, Positive, checked
+from simulator.core.models import tagged
+from simulator.core.validation import Number, Positive, checked
 from simulator.recordings.sources import Arrayed, Source, Stacked
 
 _PIECE_VALUES = 2**19
 
 
+@tagged("recordings.Recording")
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """Slice it in samples, as in `recording[:200_000]`. Nothing is loaded until it is needed."""
+    """Samples, with what is known about them. Slice it in samples, as in `recording[:200_000]`.
+
+    Args:
+        source: Where the samples lie.
+        start: The first sample of the source that it covers.
+        stop: The one after its last.
+        sample_rate_hz: Samples per second, if known.
+        center_hz: The frequency that the receiver was tuned to, if known.
+        labels: The (start, stop) samples that the file marks as busy, or None if it marks nothing.
+        files: The files that it was read from.
+
+    Example:
+        >>> from_array(np.ones(1000, complex), sample_rate_hz=1e6)[200:].iq.shape
+        (1, 800)
+    """
 
     source: Source
     start: int
@@ -25,7 +43,6 @@ class Recording:
     sample_rate_hz: float | None = None
     center_hz: float | None = None
     labels: Int | None = None
-    """The (start, stop) samples that the file marks as busy, or None if it marks nothing."""
     files: tuple[Path, ...] = ()
 
     @cached_property
@@ -35,25 +52,29 @@ class Recording:
 
     @property
     def channels(self) -> int:
+        """How many receivers it holds."""
         return self.source.shape[0]
 
     @property
     def name(self) -> str:
+        """Its file's name."""
         return self.files[0].name if self.files else "the recording"
 
     @property
     def label(self) -> str:
+        """Its name, with the slice that it covers."""
         is_whole = len(self) == self.source.shape[1]
         return self.name if is_whole else f"{self.name}[{self.start}:{self.stop}]"
 
     @property
     def identity(self) -> tuple[object, ...]:
+        """All that its samples depend on."""
         return self.source, self.start, self.stop, self.sample_rate_hz
 
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def __getitem__(self, stretch: slice) -> "Recording":
+    def __getitem__(self, stretch: slice) -> Recording:
         counted = isinstance(stretch, slice) and float not in map(
             type, (stretch.start, stretch.stop)
         )
@@ -81,6 +102,7 @@ class Recording:
             yield np.ascontiguousarray(piece.reshape(len(piece), -1, samples).swapaxes(0, 1))
 
     def blocks_at_once(self, samples: int) -> int:
+        """How many blocks of so many samples `blocks` yields at a time."""
         return max(1, _PIECE_VALUES // (samples * self.channels))
 
     def labelled_share(self, samples: int) -> Real:
@@ -127,7 +149,18 @@ def from_array(
     center_hz: float | None = None,
     labels: ArrayLike | None = None,
 ) -> Recording:
-    """A recording of `iq`, shape (samples,) or (channels, samples)."""
+    """A recording of samples that are already in memory.
+
+    Args:
+        iq: Shape (samples,) or (channels, samples).
+        sample_rate_hz: Samples per second.
+        center_hz: The frequency that the receiver was tuned to.
+        labels: The (start, stop) samples of each busy stretch.
+
+    Example:
+        >>> from_array(np.ones((2, 1000), complex), sample_rate_hz=250e3)
+        <Recording the recording: 2 x 1,000 samples, 250,000 S/s>
+    """
     array = np.array(iq, ndmin=2)
     if array.ndim != 2 or array.dtype.kind not in "iufc" or len(array) > array.shape[1] > 0:
         raise ValueError(f"iq: must be numbers of shape (channels, samples), not {array.shape}")
@@ -141,7 +174,15 @@ def from_array(
 
 
 def combine(recordings: Sequence[Recording]) -> Recording:
-    """One recording whose channels are those of `recordings`: cooperating users."""
+    """One recording whose channels are cooperating users.
+
+    Args:
+        recordings: The users' recordings, of one length and rate.
+
+    Example:
+        >>> combine([from_array(np.ones(1000))] * 3).channels
+        3
+    """
     if not recordings:
         raise ValueError("recordings: give at least one")
     if len(recordings) == 1:

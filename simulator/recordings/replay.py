@@ -1,29 +1,51 @@
 """A recording as raw material for a simulation."""
 
+from __future__ import annotations
+
 import dataclasses
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import PlainValidator
 
 from simulator.core.arrays import Complex, Int, Real, power, to_real
 from simulator.core.identity import fingerprint
-from simulator.core.models import Index, Positive, model
+from simulator.core.models import model
+from simulator.core.validation import Index, Positive
 from simulator.recordings.reading import read
 from simulator.recordings.recording import Recording
 
+T = TypeVar("T")
 Purpose: TypeAlias = Literal["fit", "calibrate", "evaluate"]
 PURPOSES: tuple[Purpose, ...] = ("fit", "calibrate", "evaluate")
 MAX_SAMPLES = 2**26
+_LEAST_BINS = 64
+_BINS_IN_BAND = 8
+_MOST_SPECTRA = 4096
+_RESIDUE = 4
+_ROUNDING = 1e-12
+"""The power that single precision leaves of a constant, relative to the constant's own."""
 
 
+def prepared(part: T, sample_rate_hz: float, purpose: Purpose, real: bool) -> T:
+    """A signal or noise as one scenario uses it. Only recordings depend on that."""
+    return part.prepared(sample_rate_hz, purpose, real) if hasattr(part, "prepared") else part
+
+
+def available(part: object) -> float:
+    """How many samples a signal or noise can supply before it repeats itself."""
+    return getattr(part, "available", np.inf)
+
+
+@dataclasses.dataclass
 class Stretch:
     """Samples of mean power near 1, at the scenario's rate."""
 
-    def __init__(self, values: Complex) -> None:
-        self.values = values
+    values: Complex
+    lacks_signal: bool
+    """Whether resampling left out the recording's strongest signal."""
 
     def windows(self, starts: Int, samples: int) -> Complex:
         return np.lib.stride_tricks.sliding_window_view(self.values, samples)[starts]
@@ -33,16 +55,13 @@ class Stretch:
         return np.append(0, np.cumsum(power(self.values), dtype=float))
 
 
-@model
+@model(tag="recordings.Replayed")
 class Replayed:
-    """What recorded signals and recorded noise share.
+    """What recorded signals and recorded noise share. `prepared` sets the last three fields."""
 
-    Fitting, calibration and evaluation each get their own third of the recording.
-    """
-
-    path: Annotated[Any, PlainValidator(read)]
-    """A file, or a `Recording` or a slice of one."""
+    path: Annotated[Recording, PlainValidator(read)]
     channel: Index = 0
+    keep_dc: bool = False
     rate_hz: Positive | None = dataclasses.field(default=None, repr=False, kw_only=True)
     purpose: Purpose = dataclasses.field(default="evaluate", repr=False, kw_only=True)
     real: bool = dataclasses.field(default=False, repr=False, kw_only=True)
@@ -55,7 +74,7 @@ class Replayed:
 
     @property
     def label(self) -> str:
-        return f"Recorded({self.path.label})"
+        return f"Recorded({self.path.label}{', keep_dc=True' * self.keep_dc})"
 
     def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> Self:
         """This model as one scenario uses it for one purpose."""
@@ -63,12 +82,13 @@ class Replayed:
 
     @property
     def resampling(self) -> Fraction:
+        """The scenario's rate over the recording's."""
         if not (self.rate_hz and self.path.sample_rate_hz):
             return Fraction(1)
         exact = self.rate_hz / self.path.sample_rate_hz
         return Fraction(exact).limit_denominator(max(1000, round(1000 / exact)))
 
-    def require(self, samples: int) -> None:
+    def require_samples(self, samples: int) -> None:
         """Refuse a recording that cannot supply `samples` at once, or is too large to hold."""
         if max(len(self.path) * self.path.channels, 3 * self.available) > MAX_SAMPLES:
             raise ValueError(
@@ -80,18 +100,17 @@ class Replayed:
                 f"{self.path.name} is too short: a decision takes {samples:,} samples, and "
                 f"fitting, calibration and evaluation have {self.available:,} each"
             )
-        self.stretch  # noqa: B018 - loading it refuses a silent file before any work
 
     @property
     def available(self) -> int:
+        """The samples in one third, at the scenario's rate."""
         return int(len(self.path) * self.resampling) // len(PURPOSES)
 
     @cached_property
     def stretch(self) -> Stretch:
-        thirds = _thirds(
-            _ByContent(self.path), self.channel, self.resampling, self.real, self.keeps_drift
-        )
-        return thirds[PURPOSES.index(self.purpose)]
+        """The third for this purpose."""
+        settings = (self.channel, self.resampling, self.real, self.keep_dc, self.keeps_drift)
+        return _thirds(_ByContent(self.path), *settings)[PURPOSES.index(self.purpose)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "stretch"}
@@ -101,7 +120,8 @@ class _ByContent:
     """Lets copies of one recording, as workers receive them, share a cache entry."""
 
     def __init__(self, recording: Recording) -> None:
-        self.recording, self.key = recording, fingerprint(recording)
+        self.recording = recording
+        self.key = fingerprint(recording)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -112,10 +132,20 @@ class _ByContent:
 
 @lru_cache(maxsize=4)
 def _thirds(
-    source: _ByContent, channel: int, resampling: Fraction, real: bool, keeps_drift: bool
+    source: _ByContent,
+    channel: int,
+    resampling: Fraction,
+    real: bool,
+    keep_dc: bool,
+    keeps_drift: bool,
 ) -> list[Stretch]:
     recording = source.recording
     values = recording.source.read(recording.start, recording.stop)[channel]
+    if not all(third.any() for third in np.array_split(values, len(PURPOSES))):
+        raise ValueError(f"{recording.name}: a third or more of it is all zeros")
+    if not keep_dc:
+        values = _without_dc(values, recording.name)
+    lacks_signal = resampling < 1 and _is_outside(values, float(resampling))
     if resampling != 1:
         from scipy.signal import resample_poly
 
@@ -125,9 +155,31 @@ def _thirds(
     thirds = values[: size * len(PURPOSES)].reshape(len(PURPOSES), size)
     levels = power(thirds).mean(axis=1, dtype=float)
     if not levels.all():
-        raise ValueError(f"{recording.name}: a third or more of it is all zeros")
+        raise ValueError(f"{recording.name}: a third or more of it is constant")
     if keeps_drift:
         levels[:] = levels.mean()
-    return [
-        Stretch(third * float(level) ** -0.5) for third, level in zip(thirds, levels, strict=True)
-    ]
+    scales = (levels**-0.5).tolist()
+    return [Stretch(x * scale, lacks_signal) for x, scale in zip(thirds, scales, strict=True)]
+
+
+def _without_dc(values: Complex, name: str) -> Complex:
+    dc = values.mean(dtype=np.result_type(values, float))
+    centred = values - dc.astype(values.dtype)
+    if power(centred).mean(dtype=float) <= _ROUNDING * power(dc):
+        raise ValueError(f"{name} is nothing but DC. If that is meant, pass keep_dc=True")
+    return centred
+
+
+def _is_outside(values: Complex, width: float) -> bool:
+    """Whether the spectrum rises far higher outside the central `width` of the band than inside."""
+    bins = min(max(_LEAST_BINS, round(_BINS_IN_BAND / width)), len(values))
+    pieces = values[: len(values) // bins * bins].reshape(-1, bins)
+    pieces = pieces[:: 1 + len(pieces) // _MOST_SPECTRA]
+    spectrum = power(np.fft.fft(pieces * np.hanning(bins))).mean(axis=0)
+    central = spectrum[np.abs(np.fft.fftfreq(bins)) <= width / 2]
+    # A recorder's DC drifts, so a little of it is left in the three middle bins.
+    is_residue = central[[-1, 0, 1]].max() < _RESIDUE * np.median(spectrum)
+    inside = central[2:-1].max() if is_residue and len(central) > 3 else central.max()
+    floor = np.quantile(spectrum, 0.25)
+    stands_out = spectrum.max() > (1.3 + 5 / np.sqrt(len(pieces))) * inside
+    return bool(stands_out and spectrum.max() - floor > 4 * (inside - floor))

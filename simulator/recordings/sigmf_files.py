@@ -1,5 +1,7 @@
 """SigMF pairs and archives, in and out."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import tarfile
@@ -14,15 +16,36 @@ from simulator.core.files import FilePath, atomic
 from simulator.recordings.recording import Recording
 from simulator.recordings.sources import Interleaved
 
-META, DATA = ".sigmf-meta", ".sigmf-data"
+META = ".sigmf-meta"
+DATA = ".sigmf-data"
 _ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz")
+_RECORDER = "coopsense"
 _QUIET_LABELS = {"idle", "quiet", "noise", "hole", "at the floor"}
 
 
-def describes(file: Path, by_sidecar: bool) -> bool:
-    """Whether `file` is SigMF by its name or, if allowed, by metadata that lies beside it."""
-    named = file.name.lower().endswith((META, DATA, *_ARCHIVES))
-    return named or (by_sidecar and _sibling(file, META) is not None)
+def describes(file: Path, states_format: bool) -> bool:
+    """Whether `file` is SigMF by its name, or by metadata of the same name beside it.
+
+    If its extension states a format, that metadata may also be another file's.
+    """
+    if file.name.lower().endswith((META, DATA, *_ARCHIVES)):
+        return True
+    meta = _sibling(file, META)
+    if meta is None or not states_format:
+        return meta is not None
+    fields = _global_fields(meta)
+    if "core:dataset" in fields:
+        return fields["core:dataset"] == file.name
+    is_for_another = fields.get("core:metadata_only") or _sibling(file, DATA)
+    return not (is_for_another or file.suffix.lower() in (".wav", ".npy"))
+
+
+def _global_fields(meta: Path) -> dict[str, Any]:
+    """Nothing, if the file is damaged."""
+    try:
+        return dict(_parsed(meta.read_bytes())["global"])
+    except (ValueError, KeyError, TypeError):
+        return {}
 
 
 def open_recording(file: Path) -> Recording:
@@ -93,13 +116,18 @@ def _described(
     from sigmf import SigMFFile, hashing
 
     described = SigMFFile(metadata={"captures": [], "annotations": [], **metadata})
-    field, captures = described.get_global_field, described.get_captures() or [{}]
-    datatype, channels = metadata["global"]["core:datatype"], field("core:num_channels", 1)
+    field = described.get_global_field
+    captures = described.get_captures() or [{}]
+    datatype = metadata["global"]["core:datatype"]
+    channels = field("core:num_channels", 1)
     if channels < 1:
         raise ValueError(f"core:num_channels must be at least 1, not {channels}")
-    stride, first = described.get_sample_size() * channels, field("core:offset", 0)
+    stride = described.get_sample_size() * channels
+    first = field("core:offset", 0)
     starts = [0, *(capture["core:sample_start"] - first for capture in captures[1:])]
-    ranges, position, end = [], offset, offset + size - field("core:trailing_bytes", 0)
+    ranges = []
+    position = offset
+    end = offset + size - field("core:trailing_bytes", 0)
     for capture, start, stop in zip(captures, starts, [*starts[1:], None], strict=True):
         position += capture.get("core:header_bytes", 0)
         ranges.append((position, end - position if stop is None else (stop - start) * stride))
@@ -115,12 +143,14 @@ def _described(
             raise ValueError("it is truncated or damaged: its samples do not match core:sha512")
     length = source.shape[1]
     labels = _labels(described.get_annotations(), first, np.array([*starts, length]))
-    rate, center = field("core:sample_rate"), captures[0].get("core:frequency")
+    rate = field("core:sample_rate")
+    center = captures[0].get("core:frequency")
     return Recording(source, 0, length, rate, center, labels, files)
 
 
 def _labels(annotations: list[dict[str, Any]], first: int, capture_edges: Int) -> Int | None:
-    busy, length = [], capture_edges[-1]
+    busy = []
+    length = capture_edges[-1]
     for annotation in annotations:
         start = annotation["core:sample_start"] - first
         capture_end = capture_edges[capture_edges > start].min(initial=length)
@@ -135,7 +165,15 @@ def _labels(annotations: list[dict[str, Any]], first: int, capture_edges: Int) -
 
 
 def write(path: FilePath, recording: Recording) -> Path:
-    """Save a recording as a SigMF pair, with its labels as annotations. Returns the metadata."""
+    """Save a recording as a SigMF pair, with its labels as annotations.
+
+    Args:
+        path: The pair's name, without an extension.
+        recording: What to save.
+
+    Returns:
+        The path of the metadata.
+    """
     step = max(1, 2**19 // recording.channels)
     pieces = (recording[start : start + step].iq for start in range(0, len(recording), step))
     return write_pieces(path, pieces, recording)
@@ -166,9 +204,10 @@ def write_annotations(
     path: FilePath, recording: Recording, spans: list[tuple[int, int, str]]
 ) -> None:
     """Save findings as metadata. It names the samples' file if that is plain and lies beside it."""
-    path, source = Path(path).absolute(), recording.source
+    path = Path(path).absolute()
+    source = recording.source
     protect(recording, path)
-    if _sibling(path, DATA) if path.parent.is_dir() else None:
+    if path.parent.is_dir() and _sibling(path, DATA):
         raise ValueError(f"{path}: it belongs to the recording beside it, so choose another name")
     fields: dict[str, Any] = {"core:datatype": getattr(source, "datatype", "cf32_le")}
     file = getattr(source, "content", None)
@@ -190,7 +229,7 @@ def write_metadata(
 ) -> None:
     from sigmf import SigMFFile
 
-    fields = {**fields, "core:num_channels": recording.channels, "core:recorder": "coopsense"}
+    fields = {**fields, "core:num_channels": recording.channels, "core:recorder": _RECORDER}
     if recording.sample_rate_hz:
         fields["core:sample_rate"] = recording.sample_rate_hz
     center = {} if recording.center_hz is None else {"core:frequency": recording.center_hz}
@@ -209,7 +248,12 @@ def write_metadata(
 
 
 def protect(recording: Recording, *targets: FilePath) -> None:
-    """Refuse to write over the files that `recording` was read from."""
+    """Refuse to write over the files that `recording` was read from, or over others' metadata."""
     for target in map(Path, targets):
-        if target.exists() and any(map(target.samefile, recording.files)):
+        if not target.exists():
+            continue
+        if any(map(target.samefile, recording.files)):
             raise ValueError(f"{target}: that is the input itself, so choose another name")
+        is_metadata = target.suffix.lower() == META
+        if is_metadata and _global_fields(target).get("core:recorder") != _RECORDER:
+            raise ValueError(f"{target}: it describes another recording, so choose another name")

@@ -1,20 +1,24 @@
 """Where a recording's samples lie. Sources read a range at a time, so files may exceed memory."""
 
+from __future__ import annotations
+
 import io
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from simulator.core.arrays import Array, Complex
 from simulator.core.identity import fingerprint
+from simulator.core.models import tagged
 
 DATATYPE = re.compile(r"[cr]((f32|f64|[iu]32|[iu]16)(_[lb]e)?|[iu]8(_[lb]e)?)")
 
 
+@runtime_checkable
 class Source(Protocol):
     @property
     def shape(self) -> tuple[int, int]:
@@ -37,6 +41,7 @@ def scaled(values: Array) -> Array:
     return result.astype(np.float32, copy=False)
 
 
+@tagged("recordings.Interleaved")
 @dataclass(frozen=True)
 class Interleaved:
     """Samples of one SigMF datatype in byte ranges of a file, or of bytes in memory."""
@@ -72,7 +77,9 @@ class Interleaved:
         return self.channels, sum(size for _, size in self.ranges) // self._stride
 
     def read(self, start: int, stop: int) -> Complex:
-        skip, wanted, pieces = start * self._stride, (stop - start) * self._stride, []
+        skip = start * self._stride
+        wanted = (stop - start) * self._stride
+        pieces = []
         in_memory = isinstance(self.content, bytes)
         with io.BytesIO(self.content) if in_memory else open(self.content, "rb") as file:  # type: ignore[arg-type]
             for offset, size in self.ranges:
@@ -89,6 +96,7 @@ class Interleaved:
         return values.reshape(-1, self.channels).T
 
 
+@tagged("recordings.Arrayed")
 @dataclass(frozen=True)
 class Arrayed:
     """An array (channels, samples), or a .npy file of one in either orientation."""
@@ -118,6 +126,7 @@ class Arrayed:
         return scaled(np.asarray(self._array()[:, start:stop]))
 
 
+@tagged("recordings.Stacked")
 @dataclass(frozen=True)
 class Stacked:
     """Several sources side by side, each from its own first sample."""

@@ -1,12 +1,19 @@
 """A recording in blocks: their levels, which are quiet, and observations free of the gain."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from simulator import manifold
 from simulator.core.arrays import Bool, Complex, Real, mean_power
 from simulator.core.progress import progress
+from simulator.core.randomness import Streams
+from simulator.core.validation import naming
 from simulator.detectors.observation import Observation
+from simulator.learning.arrivals import Batches
 from simulator.recordings import Recording
 
 LEAST_QUIET = 16
@@ -17,11 +24,21 @@ _RING_FILTER = 25
 _SMOOTHING = 9
 _DEVIATIONS = 5
 _MOST_LEVELS = 200_000
+_LEAST_FOR_RANK = 4096
+
+
+class Levels(NamedTuple):
+    """The power of each channel while it is quiet."""
+
+    noise: Real
+    near_dc: Real
 
 
 class Blocks:
     def __init__(self, recording: Recording, samples: int) -> None:
-        self.recording, self.samples, self.count = recording, samples, len(recording) // samples
+        self.recording = recording
+        self.samples = samples
+        self.count = len(recording) // samples
         if not 0 < self.count <= MAX_BLOCKS:
             raise ValueError(
                 f"samples: {recording.name} has {self.count:,} blocks of {samples:,} samples; "
@@ -44,24 +61,41 @@ class Blocks:
         pieces = progress(self.recording.blocks(self.samples), len(starts), title)
         return ((slice(start, start + step), iq) for iq, start in zip(pieces, starts, strict=True))
 
-    def noise_power(self, quiet: Bool) -> Real:
-        return self.powers[quiet].mean(axis=0, dtype=float)
+    def levels(self, quiet: Bool) -> Levels:
+        """What each channel has in the quiet blocks. A few of them tell the power near DC."""
+        starts = np.flatnonzero(quiet)[:: 1 + quiet.sum() // 64] * self.samples
+        slow = (_near_dc(self.recording[start : start + self.samples].iq) for start in starts)
+        near_dc = np.mean([mean_power(block) for block in slow], axis=0) + 1e-60
+        return Levels(self.powers[quiet].mean(axis=0, dtype=float), near_dc)
+
+    def require_distinct_channels(self, quiet: Bool) -> None:
+        """Refuse one receiver given twice, which to a covariance looks like a strong signal."""
+        start = int(quiet.argmax()) * self.samples
+        iq = self.recording[start : start + _LEAST_FOR_RANK].iq
+        with naming(self.recording.name):
+            manifold.whitener(Observation.of(iq[None]).covariances(1)[0, 0])
+
+    def batches(self, levels: Levels, chosen: Bool) -> Batches:
+        """The chosen blocks as trials to learn from."""
+        for index, observation in enumerate(self.observations(levels, chosen)):
+            yield observation, Streams(0).child("blocks", index)
 
     def observations(
-        self, noise_power: Real, chosen: Bool, ring_limit: Real | None = None
+        self, levels: Levels, chosen: Bool, calm_ringing: bool = False
     ) -> Iterator[Observation]:
         """The chosen blocks in order, scaled so that the noise has power 1.
 
-        A receiver can ring near DC after a strong burst. There, and only there, the power near
-        DC is cut back to `ring_limit`.
+        A receiver can ring near DC after a strong burst. There, and only there, `calm_ringing`
+        cuts the power near DC back to the quiet blocks'.
         """
-        gain = (noise_power**-0.5).astype(np.float32)[:, None]
+        gain = (levels.noise**-0.5).astype(np.float32)[:, None]
         last = self.count - 1 - chosen[::-1].argmax()
-        tails = np.zeros(self.count, bool) if ring_limit is None else self._tails(noise_power)
+        tails = self._tails(levels.noise) if calm_ringing else np.zeros(self.count, bool)
         for rows, iq in self._pieces("Scanning"):
-            if ring_limit is not None and (rings := tails[rows]).any():
+            rings = tails[rows]
+            if rings.any():
                 slow = _near_dc(iq[rings])
-                kept = np.sqrt(ring_limit / np.maximum(mean_power(slow), ring_limit))
+                kept = np.sqrt(levels.near_dc / np.maximum(mean_power(slow), levels.near_dc))
                 iq[rings] -= slow * (1 - kept[..., None])
             if chosen[rows].any():
                 yield Observation.of((iq if chosen[rows].all() else iq[chosen[rows]]) * gain)
@@ -79,12 +113,6 @@ class Blocks:
         index = np.arange(self.count, dtype=np.int32)
         last_floor, last_other = (np.maximum.accumulate(index * x) for x in (level <= 1, ~tails))
         return tails & (last_floor < last_other)
-
-    def near_dc_power(self, quiet: Bool) -> Real:
-        """What each channel has near DC, from a few quiet blocks."""
-        starts = np.flatnonzero(quiet)[:: 1 + quiet.sum() // 64] * self.samples
-        slow = (_near_dc(self.recording[start : start + self.samples].iq) for start in starts)
-        return np.mean([mean_power(block) for block in slow], axis=0) + 1e-60
 
     def quiet(self) -> Bool:
         """The blocks at the recording's lowest steady level, away from anything above it.
@@ -119,9 +147,11 @@ def _lowest_mode(levels: Real, least_spread: float) -> tuple[float, float]:
     ordered = np.sort(levels[:: 1 + len(levels) // _MOST_LEVELS])
     count = min(len(ordered), max(LEAST_QUIET, len(ordered) // 20))
     for _ in range(100):
-        low, middle = ordered[int(0.16 * count)], ordered[count // 2]
+        low = ordered[int(0.16 * count)]
+        middle = ordered[count // 2]
         ceiling = middle + _DEVIATIONS * max(middle - low, least_spread)
-        before, count = count, int(np.searchsorted(ordered, ceiling))
+        before = count
+        count = int(np.searchsorted(ordered, ceiling))
         if count == before:
             break
     return float(middle), float(ceiling)

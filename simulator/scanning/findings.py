@@ -1,5 +1,7 @@
 """What a scan found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 from simulator.core.arrays import Bool, Real, power, ratio, runs, to_db
 from simulator.core.display import html_table
 from simulator.core.files import FilePath, write_csv
-from simulator.core.intervals import wilson
+from simulator.core.intervals import bounded_mean
 from simulator.detectors import Model
 from simulator.recordings import Recording, sigmf_files
 from simulator.traffic import Replay
@@ -18,65 +20,90 @@ from simulator.traffic import Replay
 if TYPE_CHECKING:
     import xarray
 
-HOLE, FLOOR = "hole", "at the floor"
+HOLE = "hole"
+FLOOR = "at the floor"
 
 
 class Hole(NamedTuple):
-    """A run of idle blocks. Times are NaN if the recording's rate is unknown."""
+    """A run of idle blocks.
+
+    Args:
+        start: Its first sample.
+        stop: The sample after its last.
+        start_s: Its start in seconds, or NaN if the recording's rate is unknown.
+        duration_s: Its length in seconds, likewise.
+        status: "hole", or "at the floor" if no stretch was known to be quiet.
+    """
 
     start: int
     stop: int
     start_s: float
     duration_s: float
     status: str
-    """"hole", or "at the floor" if no stretch was known to be quiet."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scan:
+    """What `scan` found in a recording.
+
+    Args:
+        recording: What was scanned.
+        model: The detector, with its threshold on this recording's noise.
+        score: One for each block. It is NaN where a receiver wrote only zeros, and such a block is
+            neither busy nor a hole.
+        decision: Whether each block is busy.
+        held_out: The blocks that could not have set the threshold.
+        quiet_blocks: How many blocks did.
+        supported_pfa: The Pfa that was asked for, or the least that so few quiet blocks can hold.
+        confirmed: Whether the threshold came from a stretch that is known to be quiet.
+    """
+
     recording: Recording
     model: Model
     score: Real
-    """NaN where a receiver wrote only zeros. Such a block is neither busy nor a hole."""
     decision: Bool
     held_out: Bool
-    """The blocks that could not have set the threshold."""
     quiet_blocks: int
     supported_pfa: float
-    """The Pfa that was asked for, or the least that so few quiet blocks can hold."""
     confirmed: bool
-    """Whether the threshold came from a stretch that is known to be quiet."""
 
     @property
     def samples(self) -> int:
+        """The length of a block."""
         return self.model.samples
 
     @property
     def threshold(self) -> float:
+        """The score above which a block is busy."""
         return self.model.threshold
 
     @property
     def decided(self) -> Bool:
+        """Whether each block has a score."""
         return ~np.isnan(self.score)
 
     @property
     def occupancy(self) -> float:
+        """The share of the decided blocks that are busy."""
         return ratio(self.decision.sum(), self.decided.sum())
 
     @cached_property
     def holes(self) -> list[Hole]:
-        rate, status = self.recording.sample_rate_hz or np.nan, HOLE if self.confirmed else FLOOR
+        """Every run of idle blocks, in order."""
+        rate = self.recording.sample_rate_hz or np.nan
+        status = HOLE if self.confirmed else FLOOR
         spans = (runs(self.decided & ~self.decision) * self.samples).tolist()
         return [
             Hole(start, stop, start / rate, (stop - start) / rate, status) for start, stop in spans
         ]
 
     @cached_property
-    def trace(self) -> "xarray.Dataset":
+    def trace(self) -> xarray.Dataset:
         """One row for each block, on the time of its start: in seconds, or else in samples."""
         import xarray
 
-        starts, rate = np.arange(len(self.score)) * self.samples, self.recording.sample_rate_hz
+        starts = np.arange(len(self.score)) * self.samples
+        rate = self.recording.sample_rate_hz
         columns = {"score": self.score, "decision": self.decision, "decided": self.decided}
         columns["threshold"] = np.broadcast_to(self.threshold, len(starts))
         if self.recording.labels is not None:
@@ -121,9 +148,8 @@ class Scan:
             ("pd", busy & self.decided),
             ("pfa", (share == 0) & self.held_out & self.decided),
         ):
-            found |= wilson(
-                ratio(self.decision[counted].sum(), counted.sum()), counted.sum()
-            ).named(name)
+            rate = ratio(self.decision[counted].sum(), counted.sum())
+            found |= bounded_mean(rate, counted.sum()).named(name)
         before = np.append(0, np.cumsum(self.decision))
         first, after = np.minimum(
             [labels[:, 0] // self.samples, -(-labels[:, 1] // self.samples)], len(share)
@@ -147,7 +173,8 @@ class Scan:
         length = len(self.score) * self.samples
         bins = min(bins, length)
         columns = min(columns, length // bins)
-        taper, averaged = np.hanning(bins + 2)[1:-1], min(64, length // (columns * bins))
+        taper = np.hanning(bins + 2)[1:-1]
+        averaged = min(64, length // (columns * bins))
         starts = np.linspace(0, length, columns, endpoint=False).astype(int)
         frames = (
             self.recording[start : start + averaged * bins].iq.reshape(-1, bins) for start in starts
@@ -166,10 +193,8 @@ class Scan:
             return sigmf_files.write_annotations(path, self.recording, spans)
         import pandas
 
-        table, rate = (
-            pandas.DataFrame(spans, columns=["start", "stop", "status"]),
-            self.recording.sample_rate_hz,
-        )
+        table = pandas.DataFrame(spans, columns=["start", "stop", "status"])
+        rate = self.recording.sample_rate_hz
         if rate:
             table = table.assign(
                 start_s=table.start / rate, duration_s=(table.stop - table.start) / rate

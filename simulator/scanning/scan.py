@@ -1,28 +1,30 @@
 """`scan`: decide on each block of a recording, with a threshold set on its real noise."""
 
-import dataclasses
+from __future__ import annotations
+
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from simulator import training
 from simulator.core.arrays import Bool, Real
 from simulator.core.devices import one_thread
-from simulator.core.models import Count, Rate, checked
 from simulator.core.randomness import Streams
-from simulator.detectors import Model, Reputation, Tracked, fusion, markov
+from simulator.core.validation import Rate, checked, naming
+from simulator.detectors import Memory, Model
 from simulator.detectors.calibration import Calibration
-from simulator.detectors.trained import Evidence
-from simulator.detectors.voting import Votes
+from simulator.detectors.reception import Reception
+from simulator.detectors.scoring import Evidence
+from simulator.learning.thresholds import scores_by_count
+from simulator.learning.workers import Workers
 from simulator.recordings import Recording, read
-from simulator.scanning.blocks import LEAST_QUIET, Blocks
+from simulator.scanning.blocks import LEAST_QUIET, Blocks, Levels
 from simulator.scanning.findings import Scan
-from simulator.scenario import Scenario, to_detector
+from simulator.scanning.learning import all_arrive, blocks_for, fitted, with_own_reference
+from simulator.scenario.fields import to_detector
 
-DEFAULT_SAMPLES = 1024
 _HOLD_OUT_EVERY = 4
-_LEAST_FOR_REFERENCE, _MOST_FOR_REFERENCE = 128, 256
 
 
 def scan(
@@ -33,28 +35,42 @@ def scan(
     noise: Any = None,
     seed: int = 0,
 ) -> Scan:
-    """Busy or idle for each block of `samples`: by default a trained model's own, else 1024.
+    """Decide on each block of a recording, with a threshold that is set on its real noise.
 
-    `recording` is a `Recording`, a path, or a list of them as cooperating users. `noise` is a
-    stretch that is known to be quiet, of this file or another made with the same gain. Without
-    it the recording's own floor counts as quiet, so a signal that never stops stays unseen.
+    Args:
+        recording: A `Recording`, a path, or a list of them as cooperating users.
+        samples: The length of a block. By default that is a trained model's own, or else 1024.
+        pfa: The false-alarm probability to hold.
+        detector: Any detector, its name, or a trained model.
+        noise: A stretch that is known to be quiet, of this file or of another made with the same
+            gain. Without it the recording's own floor counts as quiet, so a signal that never
+            stops stays unseen.
+        seed: Fixes the training of a learned detector.
+
+    Example:
+        >>> iq = np.random.default_rng(0).normal(size=400_000).view(complex)
+        >>> iq[100_000:150_000] += 2
+        >>> bool(scan(iq, samples=1000).decision[100:150].all())
+        True
     """
-    recording, pfa = read(recording), checked("pfa", pfa, Rate)
-    samples = block_size(samples, detector)
-    blocks = Blocks(recording, samples)
-    scenario = scenario_for(blocks, detector=detector)
+    recording = read(recording)
+    pfa = checked("pfa", pfa, Rate)
+    with naming("detector"):
+        detector = to_detector(detector)
+    blocks = blocks_for(recording, samples, detector)
     noise = recording[noise] if isinstance(noise, slice) else noise
     source, quiet, held_out = _quiet_blocks(blocks, None if noise is None else read(noise))
-    level, ring_limit = source.noise_power(quiet), source.near_dc_power(quiet)
+    if detector.base.features.needs_full_rank:
+        source.require_distinct_channels(quiet)
+    levels = source.levels(quiet)
     with one_thread():
-        model = scenario.detector
-        if not isinstance(model, Model) or not (model.is_frozen or model.base.classifier):
-            model = training.fit(scenario, seed)
-        if not model.is_frozen:
-            model, quiet = _with_own_reference(model, source, quiet, level)
-        model, scores = _calibrated(model, blocks, source, quiet, level, ring_limit, pfa)
-    calibration = model.final_calibration
-    decision = Evidence(scores, [(calibration, slice(None))]).verdicts(Streams(seed).rng)[1]
+        model = fitted(detector, blocks, Streams(seed), Workers())
+        if model.is_frozen:
+            scores = _scores(model, blocks, levels)
+        else:
+            model, quiet = with_own_reference(model, source, quiet, levels)
+            model, scores = _calibrated(model, blocks, source, quiet, levels, pfa)
+    decision = Evidence.of(scores, model.final_calibration).verdicts(Streams(seed).rng).nominal
     return Scan(
         recording,
         model,
@@ -67,27 +83,15 @@ def scan(
     )
 
 
-def block_size(samples: int | None, detector: Any) -> int:
-    usual = getattr(to_detector(detector), "samples", DEFAULT_SAMPLES)
-    return usual if samples is None else checked("samples", samples, Count)
-
-
-def scenario_for(blocks: Blocks, **fields: Any) -> Scenario:
-    """A scenario of the recording's sizes, which checks the detector and can train it."""
-    sizes: dict[str, Any] = {
-        "users": blocks.recording.channels,
-        "samples": blocks.samples,
-        "real_samples": blocks.real,
-    }
-    return Scenario(**sizes, frame_s=blocks.samples / 1e6, **fields)
-
-
 def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool, Bool]:
     """Where to calibrate, on which blocks, and which of the scanned ones may measure Pfa."""
-    recording, index = blocks.recording, np.arange(blocks.count)
+    recording = blocks.recording
+    index = np.arange(blocks.count)
     if noise is None:
         # Held out by position, not by level, or the false alarms would all be among them.
-        source, quiet, held_out = blocks, blocks.quiet(), index % _HOLD_OUT_EVERY == 0
+        held_out = index % _HOLD_OUT_EVERY == 0
+        source = blocks
+        quiet = blocks.quiet()
         if (quiet & ~held_out).sum() < LEAST_QUIET:
             held_out[:] = False
         quiet &= ~held_out
@@ -125,62 +129,48 @@ def _require_quiet(count: int, samples: int) -> None:
         )
 
 
-def _with_own_reference(
-    model: Model, source: Blocks, quiet: Bool, level: Real
-) -> tuple[Model, Bool]:
-    """Measure from this noise, not the simulated one, where there are blocks to spare."""
-    fit, stage = model.fits.get(model.users), model.base.features
-    if fit is None or fit.reference is None or quiet.sum() < _LEAST_FOR_REFERENCE:
-        return model, quiet
-    spared = np.zeros_like(quiet)
-    spared[np.flatnonzero(quiet)[::4][:_MOST_FOR_REFERENCE]] = True
-    reports = np.concatenate(
-        [fusion.reported(stage, seen) for seen in source.observations(level, spared)]
-    )
-    fit = dataclasses.replace(fit, reference=stage.reference(reports))
-    return dataclasses.replace(model, fits={model.users: fit}), quiet & ~spared
+def _scores(model: Model, blocks: Blocks, levels: Levels) -> Real:
+    """Each block's score, and NaN where a receiver dropped out."""
+    scores = np.full(blocks.count, np.nan)
+    scores[blocks.live] = model.follow(blocks.observations(levels, blocks.live, calm_ringing=True))
+    return scores
 
 
-def _calibrated(
+def _with_memory(
     model: Model,
+    memory: Memory,
     blocks: Blocks,
     source: Blocks,
     quiet: Bool,
-    level: Real,
-    ring_limit: Any,
+    levels: Levels,
     pfa: float,
+) -> Model:
+    """A memory learns on top of a single-frame detector that is already calibrated."""
+    idle = scores_by_count(model.scorer, all_arrive(model), source.batches(levels, quiet))
+    calibration = Calibration.holding(pfa, idle[model.users], idle[model.users])
+    model = replace(model, calibrations={model.users: calibration})
+    if memory.calibrates_itself:
+        trials = map(Reception, source.observations(levels, quiet))
+        return replace(model, memory_weights=memory.calibrate(trials, pfa))
+    observations = blocks.observations(levels, blocks.live, calm_ringing=True)
+    evidence = [memory.evidence(model.scorer, Reception(seen)) for seen in observations]
+    return replace(model, memory_weights=memory.fit(np.concatenate(evidence)[None]))
+
+
+def _calibrated(
+    model: Model, blocks: Blocks, source: Blocks, quiet: Bool, levels: Levels, pfa: float
 ) -> tuple[Model, Real]:
-    """The model with its threshold, and each block's score: NaN where a receiver dropped out."""
-
-    def scores_of(judge: Model, some: Blocks) -> Real:
-        scores = np.full(some.count, np.nan)
-        scores[some.live] = judge.follow(some.observations(level, some.live, ring_limit))
-        return scores
-
-    def with_quiet(judge: Model) -> tuple[Real, Calibration]:
-        scores = scores_of(judge, blocks)
-        idle = (scores if source is blocks else scores_of(judge, source))[quiet]
-        return scores, Calibration.holding(pfa, idle, idle)
-
-    if model.is_frozen:
-        return model, scores_of(model, blocks)
-    users, stage = model.users, model.base.features
-    model = dataclasses.replace(model, rhythm=None, tracked=None, conditions="")
-    if isinstance(stage, Votes):
-        sizes = (
-            range(stage.least_users, users + 1)
-            if isinstance(model.detector, Reputation)
-            else [users]
-        )
-        tallies = {n: stage.score(source.powers[quiet, :n] / level[:n], None) for n in sizes}
-        calibrations = {n: Calibration.holding(pfa, idle, idle) for n, idle in tallies.items()}
-    else:
-        calibrations = {users: Calibration.fixed(0, np.zeros(1))}
-    scores, calibration = with_quiet(dataclasses.replace(model, calibrations=calibrations))
-    model = dataclasses.replace(model, calibrations=calibrations | {users: calibration})
-    if isinstance(model.detector, Tracked):
-        deflections = model.deflections(Evidence(scores, [(calibration, blocks.live.nonzero()[0])]))
-        model = dataclasses.replace(model, rhythm=markov.fit(deflections[None]))
-        scores, calibration = with_quiet(model)
-        model = dataclasses.replace(model, tracked=calibration)
-    return model, scores
+    """The model with its threshold on the quiet blocks of `source`, and the scores of `blocks`."""
+    memory = model.detector.memory
+    # Scores need some calibration to be there. The one that counts is read off them afterwards.
+    provisional = {model.users: Calibration.fixed(0, np.zeros(1))}
+    model = Model(model.detector, model.users, model.samples, model.real_samples, model.fits)
+    model = replace(model, calibrations=provisional)
+    if memory:
+        model = _with_memory(model, memory, blocks, source, quiet, levels, pfa)
+    scores = _scores(model, blocks, levels)
+    idle = (scores if source is blocks else _scores(model, source, levels))[quiet]
+    calibration = Calibration.holding(pfa, idle, idle)
+    if memory:
+        return replace(model, memory_calibration=calibration), scores
+    return replace(model, calibrations={model.users: calibration}), scores

@@ -1,0 +1,34 @@
+"""Probes of traffic and policies."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from numpy.random import Generator
+
+from simulator.checks.repeating import repeatable
+from simulator.core.protocols import fresh_copy
+from simulator.events.clock import checked_period
+from simulator.events.tuning import tuned
+
+_STEPS = 64
+
+
+def try_traffic(traffic: Any) -> list[tuple[bool, float]]:
+    def first_periods(rng: Generator) -> list[tuple[bool, float]]:
+        periods = fresh_copy("traffic", traffic).periods(rng)
+        if not hasattr(periods, "__iter__"):
+            raise ValueError(f"traffic: `periods` must yield periods, not return {periods!r:.60}")
+        return list(map(checked_period, itertools.islice(periods, _STEPS)))
+
+    return repeatable("traffic", first_periods)
+
+
+def try_policy(policy: Any, channels: int) -> list[int]:
+    def first_choices(rng: Generator) -> list[int]:
+        verdicts = (rng.random(_STEPS) < 0.5).tolist()
+        choices = tuned(policy, rng, channels, handoff_frames=0)
+        return [next(choices), *map(choices.send, verdicts)]
+
+    return repeatable("policy", first_choices)

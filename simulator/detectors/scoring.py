@@ -1,0 +1,113 @@
+"""The one path from an observation to single-frame scores: in training, runs, sweeps and scans."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core.arrays import Array, Int, Real
+from simulator.core.models import is_built_in
+from simulator.detectors.calibration import Calibration, Verdicts
+from simulator.detectors.composition import Detector
+from simulator.detectors.features import Features
+from simulator.detectors.fitted import Fit
+from simulator.detectors.reception import Reception
+from simulator.network.delivery import Reports
+
+
+def receive(features: Features, reception: Reception, local_threshold: float = 0.0) -> Reports:
+    """Local statistic, quantizer and link: what the center gets."""
+    sent = features.quantizer.send(features.report, reception, local_threshold)
+    return reception.delivery.carry(sent, reception.observation.users)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The scores of a batch. NaN marks a frame with too few reports to decide on."""
+
+    scores: Real
+    groups: list[tuple[Calibration, Int | slice]]
+    """Which calibration applies to which of the decided trials."""
+
+    @classmethod
+    def of(cls, scores: Real, calibration: Calibration) -> Evidence:
+        """Scores that one calibration applies to."""
+        return cls(scores, [(calibration, np.flatnonzero(~np.isnan(scores)))])
+
+    def verdicts(self, ties: Callable[[], Generator]) -> Verdicts:
+        """An undecided frame is False. `ties()` is asked for only if a threshold has ties."""
+        verdicts = np.zeros((3, len(self.scores)), bool)
+        draws = cache(lambda: ties().random(len(self.scores)))
+
+        def draws_of(rows: Int | slice) -> Real:
+            return draws()[rows]
+
+        for calibration, rows in self.groups:
+            verdicts[:, rows] = calibration.exceeded(self.scores[rows], partial(draws_of, rows))
+        return Verdicts(*verdicts)
+
+    def each(self, measure: Callable[[Calibration, Real], Array | float], *shape: int) -> Real:
+        """`measure(calibration, scores)` for every decided frame, and NaN for the others."""
+        values = np.full((len(self.scores), *shape), np.nan)
+        for calibration, rows in self.groups:
+            values[rows] = measure(calibration, self.scores[rows])
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A single-frame detector with its fits and calibrations, by count of reports."""
+
+    detector: Detector
+    fits: dict[int, Fit]
+    calibrations: dict[int, Calibration]
+
+    def calibration(self, count: int) -> Calibration:
+        """Large networks are calibrated at some counts only, and interpolated between them."""
+        if count in self.calibrations:
+            return self.calibrations[count]
+        known = sorted(self.calibrations)
+        place = bisect.bisect(known, count)
+        below = known[place - 1]
+        above = known[place]
+        share = (count - below) / (above - below)
+        return self.calibrations[below].toward(self.calibrations[above], share)
+
+    def score(self, count: int, arrived: Array) -> Real:
+        """Features and classifier, on the reports of trials in which `count` arrived."""
+        fit = self._fit(count)
+        return fit.classify(self.detector.features.extract(arrived, fit.reference))
+
+    def assess(self, reception: Reception) -> Evidence:
+        """Score each frame on its own."""
+        features = self.detector.features
+        local_threshold = self.calibration(reception.observation.users).threshold
+        received = receive(features, reception, local_threshold)
+        scores = np.full(len(reception.observation), np.nan)
+        groups = []
+        for count, rows, arrived in features.groups(received):
+            fit = self._fit(count)
+            scores[rows] = fit.classify(self._features(reception, arrived, fit.reference))
+            groups.append((self.calibration(count), rows))
+        return Evidence(scores, groups)
+
+    def cells(self, reception: Reception) -> Real:
+        """Where each frame's score lies among idle ones, as `Calibration.cells`, or NaN."""
+        return self.assess(reception).each(self.detector.features.quantizer.cells, 2)
+
+    def _fit(self, count: int) -> Fit:
+        return self.fits.get(count) or Fit(self.detector)
+
+    def _features(self, reception: Reception, arrived: Array, reference: Array | None) -> Real:
+        """Detectors that get one observation untouched share their equal features."""
+        features = self.detector.features
+        extract = partial(features.extract, arrived, reference)
+        if not (reception.is_untouched and is_built_in(features)):
+            return extract()
+        key = (features, None if reference is None else reference.tobytes())
+        return reception.observation.shared(key, extract)

@@ -1,0 +1,112 @@
+"""Train a memory: its weights on one run, without the truth, and its threshold on another."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simulator.core.arrays import Real, Weights
+from simulator.core.intervals import Z, batch_sums, ratio_spread
+from simulator.core.models import tagged
+from simulator.core.randomness import Streams
+from simulator.detectors import Memory, Model
+from simulator.detectors.calibration import Calibration, Target
+from simulator.events.engine import Engine
+from simulator.events.frames import Frames
+from simulator.events.schedule import Setup
+from simulator.learning.thresholds import calibration_trials
+from simulator.recordings.replay import Purpose
+
+_MOST_FIT_FRAMES = 50_000
+_MOST_PILOT_FRAMES = 12_000
+_RAREST_SHARE = 0.02
+_LEAST_EVENTS = 10
+_SLOW_STATES = 64
+
+
+@tagged("learning.MemoryTask")
+@dataclass(frozen=True, eq=False)
+class MemoryTask:
+    """Train the memory of a model whose single-frame detector is ready."""
+
+    model: Model
+    setup: Setup
+    target: Target
+    streams: Streams
+    device: str
+
+    def __call__(self) -> Model:
+        memory = self.model.detector.memory
+        assert memory
+        trials = calibration_trials(self.setup.world, memory.base.needs, self.target)
+        model = replace(
+            self.model,
+            memory_weights=self._fit(memory, min(trials, _MOST_FIT_FRAMES)),
+            memory_calibration=Calibration.fixed(0, np.zeros(1)),
+        )
+        # The threshold steers a policy, so a pilot run gets it about right.
+        pilot_frames = min(trials // 4, _MOST_PILOT_FRAMES)
+        scores = self._held_scores(self._runs(model, pilot_frames, "calibrate", "pilot"))
+        model = self._calibrated(model, scores) or model
+        share = max(len(scores) / pilot_frames, _RAREST_SHARE)
+        runs = self._runs(model, math.ceil(1.1 * trials / share), "calibrate", "final")
+        if calibrated := self._calibrated(model, self._held_scores(runs)):
+            return calibrated
+        raise ValueError(
+            f"traffic: too few frames are wholly {'busy' if self.target.is_busy else 'idle'} and "
+            f"decided to calibrate {model.label} on"
+        )
+
+    def _fit(self, memory: Memory, frames: int) -> Weights:
+        if not memory.learns:
+            return {}
+        single_frame = replace(self.model, detector=memory.base)
+        runs = self._runs(single_frame, frames, "fit", "fit", evidence_for=memory)
+        evidence = np.concatenate([run.evidence for run in runs])
+        sensed = np.concatenate([run.channel for run in runs])
+        by_channel = np.full((len(self.setup.schedule.traffics), *evidence.shape), np.nan)
+        for channel, frames_on_it in enumerate(by_channel):
+            frames_on_it[sensed == channel] = evidence[sensed == channel]
+        return memory.fit(by_channel)
+
+    def _runs(
+        self,
+        model: Model,
+        frames: int,
+        purpose: Purpose,
+        name: str,
+        evidence_for: Memory | None = None,
+    ) -> list[Frames]:
+        """So many frames: in one run, or in many if one would see few states of a slow process."""
+        assert self.setup.world.propagation
+        slowest_s = max(
+            self.setup.world.propagation.coherence_s, self.setup.reporting.faults.coherence_s
+        )
+        count = (
+            1 if frames * self.setup.schedule.frame_s > _SLOW_STATES * slowest_s else _SLOW_STATES
+        )
+        length = math.ceil(frames / count)
+        streams = [self.streams.child("memory", name, run) for run in range(count)]
+        return [
+            Engine(self.setup, model, length, own, purpose, self.device, evidence_for).run()
+            for own in streams
+        ]
+
+    def _held_scores(self, runs: list[Frames]) -> Real:
+        """Those of the frames in which the target is to hold."""
+        busy = self.target.is_busy
+        return np.concatenate([run.score[run.wholly(busy) & run.decided] for run in runs])
+
+    def _calibrated(self, model: Model, scores: Real) -> Model | None:
+        rate = self.target.rate
+        if len(scores) * self.target.rarer < _LEAST_EVENTS:
+            return None
+        # Neighbouring scores are alike, so they count for fewer independent ones.
+        exceeds = scores > np.quantile(scores, 1 - rate)
+        spread = ratio_spread(batch_sums(exceeds), batch_sums(np.ones(len(scores))))
+        independent = rate * (1 - rate) * (Z / max(spread, 1e-12)) ** 2
+        recorded = self.setup.world.when(self.target.is_busy).recorded_decisions
+        calibration = Calibration.holding(rate, scores, scores, min(independent, recorded))
+        return replace(model, memory_calibration=calibration)

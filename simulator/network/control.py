@@ -1,0 +1,89 @@
+"""The control channel as one kind of report uses it: its timetable, and its faults."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simulator.core.arrays import Int, returned
+from simulator.core.models import tagged
+from simulator.core.protocols import implements
+from simulator.core.validation import Index, checked
+from simulator.network.cooperation import CENTER, Averaging, Routing
+from simulator.network.faults import ExchangeFaults, Faults, RouteFaults
+from simulator.network.links import Failures, Link
+
+_ROUNDING = 1 + 1e-9
+
+
+@tagged("network.ControlChannel")
+@dataclass(frozen=True, eq=False)
+class ControlChannel:
+    bits: int
+    """The size of one report."""
+    hops: Int
+    """How often each user's report is sent in a frame."""
+    duration_s: float
+    """From the end of sensing to the decision."""
+    faults: Faults
+
+
+def plan(
+    users: int, bits: int, link: Link, cooperation: Routing | Averaging, failures: Failures | None
+) -> ControlChannel:
+    """Work out the turns in which users send, and what can happen to each report."""
+    planner = _plan_routes if implements(cooperation, Routing) else _plan_exchanges
+    return planner(users, bits, link, cooperation, failures)  # type: ignore[arg-type]
+
+
+def _plan_routes(
+    users: int, bits: int, link: Link, routing: Routing, failures: Failures | None
+) -> ControlChannel:
+    routes = list(routing.routes(users))
+    hops = _count_hops(routes, users)
+    order = [user for user, _ in routes]
+    arrival_s = np.cumsum(hops[order]) * link.sending_s(bits) + hops[order] * link.delay_s
+    on_time = np.ones(users, bool)
+    on_time[order] = arrival_s <= _deadline_s(link) * _ROUNDING
+    # A vote arrives reversed after an odd number of errors.
+    flip = (1 - (1 - 2 * link.bit_error_rate * (bits == 1)) ** hops) / 2
+    relays = np.array([route for route in routes if failures and route[1] != CENTER], int)
+    survival = link.survival(bits) ** hops
+    faults = RouteFaults(on_time, survival, flip, failures, relays.reshape(-1, 2))
+    return ControlChannel(bits, hops, float(min(arrival_s.max(), _deadline_s(link))), faults)
+
+
+def _count_hops(routes: list[tuple[int, object]], users: int) -> Int:
+    hops: dict[object, int] = {CENTER: 0}
+    try:
+        for user, nearer in routes:
+            hops[user] = hops[nearer] + 1
+        if len(routes) == users:
+            return np.array([hops[user] for user in range(users)])
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ValueError(
+        "`routes` must return (user, next hop) once for each user, and each next hop must be "
+        "CENTER or a user who came earlier"
+    )
+
+
+def _plan_exchanges(
+    users: int, bits: int, link: Link, averaging: Averaging, failures: Failures | None
+) -> ControlChannel:
+    pairs, weights = averaging.exchanges(users)
+    weights = returned("`exchanges`", weights, (len(pairs),), kinds="f")
+    pairs = returned("`exchanges`", pairs, (len(pairs), 2), kinds="iu")
+    if pairs.min(initial=0) < 0 or pairs.max(initial=0) >= users:
+        raise ValueError(f"`exchanges` names a user who is not among the {users}")
+    round_s = users * link.sending_s(bits) + link.delay_s
+    in_time = _deadline_s(link) * _ROUNDING / round_s if round_s else np.inf
+    rounds = int(min(checked("rounds", getattr(averaging, "rounds", None), Index), in_time))
+    on_time = np.ones(users, bool)
+    faults = ExchangeFaults(on_time, link.survival(bits), 0.0, failures, pairs, weights, rounds)
+    return ControlChannel(bits, np.full(users, rounds), rounds * round_s, faults)
+
+
+def _deadline_s(link: Link) -> float:
+    return np.inf if link.deadline_s is None else link.deadline_s

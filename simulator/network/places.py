@@ -1,0 +1,101 @@
+"""Where the users and the primary stand, and what that does to each user's SNR."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core.arrays import Real
+from simulator.core.models import model
+from simulator.core.validation import NonNegative, Number, Positive
+from simulator.setting import Setting
+
+Point = tuple[Number, Number]
+_NEAREST_M = 1.0
+
+
+@dataclass(frozen=True)
+class Drop:
+    """One draw of places and shadowing.
+
+    Args:
+        users_m: Where the users stand, (users, 2).
+        primary_m: Where the transmitter stands, (2,).
+        gain_db: What each user receives beyond the scenario's `snr_db`, (users,).
+    """
+
+    users_m: Real
+    primary_m: Real
+    gain_db: Real
+
+
+@model(tag="places.Places")
+class Places:
+    """Path loss and correlated log-normal shadowing.
+
+    At a distance d, a user's SNR is `snr_db` − 10·`exponent`·log₁₀(d/`reference_m`) + shadowing.
+
+    Args:
+        users_m: The users' (x, y) in metres. None scatters them over the square.
+        primary_m: The primary's. None puts it anywhere in the square.
+        area_m: The side of that square, which lies around the origin.
+        reference_m: The distance at which the median SNR is `snr_db`.
+        exponent: How fast power falls with distance.
+        shadowing_db: The standard deviation of the shadowing.
+        decorrelation_m: Two users' shadowing has correlation exp(−their distance / this).
+
+    Example:
+        >>> places = Places(users_m=[(9000, 0)], primary_m=(-1000, 0), shadowing_db=0)
+        >>> places.drop(np.random.default_rng(0), users=1).gain_db
+        array([-30.])
+    """
+
+    users_m: tuple[Point, ...] | None = None
+    primary_m: Point | None = (-1000, 0)
+    area_m: Positive = 500
+    reference_m: Positive = 1000
+    exponent: NonNegative = 3
+    shadowing_db: NonNegative = 6
+    decorrelation_m: Positive = 100
+
+    def require(self, setting: Setting) -> None:
+        setting.require_one_each("users_m", self.users_m)
+
+    def drop(self, rng: Generator, users: int) -> Drop:
+        """Draw the places that are not given, and the shadowing."""
+        drawn = self.drops(rng, users, count=1)
+        return Drop(drawn.users_m[0], drawn.primary_m[0], drawn.gain_db[0])
+
+    def drops(self, rng: Generator, users: int, count: int) -> Drop:
+        """So many independent drops at once, on a leading axis."""
+        scattered = self._scattered(rng, (count, users + 1))
+        users_m = scattered[:, 1:] if self.users_m is None else np.array([self.users_m])
+        primary_m = scattered[:, 0] if self.primary_m is None else np.array([self.primary_m])
+        return Drop(users_m, primary_m, self._gain_db(rng, users_m, primary_m, count))
+
+    def another_transmitter(self, rng: Generator, drop: Drop, position_m: Point | None) -> Drop:
+        """The same users, and a transmitter with a place and shadowing of its own."""
+        place_m = self._scattered(rng, ()) if position_m is None else np.array(position_m)
+        gain_db = self._gain_db(rng, drop.users_m[None], place_m[None], count=1)[0]
+        return Drop(drop.users_m, place_m, gain_db)
+
+    def _scattered(self, rng: Generator, shape: tuple[int, ...]) -> Real:
+        return self.area_m * (rng.random((*shape, 2)) - 0.5)
+
+    def _gain_db(self, rng: Generator, users_m: Real, transmitter_m: Real, count: int) -> Real:
+        range_m = np.linalg.norm(users_m - transmitter_m[:, None], axis=2)
+        ratio = np.maximum(range_m, _NEAREST_M) / self.reference_m
+        normals = rng.normal(size=(count, users_m.shape[1], 1))
+        shadowing_db = self.shadowing_db * (self._mixing(users_m) @ normals)[..., 0]
+        return shadowing_db - 10 * self.exponent * np.log10(ratio)
+
+    def _mixing(self, users_m: Real) -> Real:
+        """The matrix that turns independent normals into correlated ones, for each layout."""
+        points = users_m @ np.array([1, 1j])
+        correlation = np.abs(points[:, :, None] - points[:, None])
+        correlation /= -self.decorrelation_m
+        np.exp(correlation, out=correlation)
+        np.einsum("duu->du", correlation)[:] += 1e-10  # lets two users stand on one spot
+        return np.linalg.cholesky(correlation)

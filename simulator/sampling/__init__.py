@@ -1,0 +1,1 @@
+"""What the users observe: the one sampler of training, simulations, sweeps and `sample`."""

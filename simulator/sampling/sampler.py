@@ -1,0 +1,247 @@
+"""Draw what the users observe: directly where that is exact, and otherwise sample by sample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator import channels
+from simulator.core import covariance
+from simulator.core.arrays import Bool, Complex, Int, Real, returned, to_real, window_edges
+from simulator.core.devices import CPU
+from simulator.core.models import is_built_in, tagged
+from simulator.core.randomness import Streams
+from simulator.detectors.observation import Need, Observation
+from simulator.recordings.replay import Purpose
+from simulator.sampling import arrival
+from simulator.sampling.world import World
+from simulator.signals import drawing
+
+MAX_VALUES = 2**27
+"""Users times samples, where every sample is drawn."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the primary does in each window of a batch."""
+
+    on: Bool
+    """Whether it is on for any part of the window."""
+    switching: Int = field(default_factory=lambda: np.zeros(0, int))
+    """The windows with a switch in them."""
+    gate: Callable[[Int], Bool] | None = None
+    """For some of those windows, the samples in which it is on: (windows, samples)."""
+    start_s: Real | None = None
+
+
+class Transmissions(NamedTuple):
+    """The trials in which something is on the air, and its amplitude at each user in those."""
+
+    trials: Int
+    amplitudes: Real
+
+
+@tagged("sampling.Sampler")
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Draws observations in chunks, each from its own streams and sized to stay in the cache."""
+
+    world: World
+    need: Need
+    root: Streams
+    purpose: Purpose = "evaluate"
+    device: str = CPU
+
+    @cached_property
+    def representation(self) -> Need:
+        """What the observations hold: just what is needed, or else every sample."""
+        return self.need if self.world.has_shortcut(self.need) else "samples"
+
+    @cached_property
+    def streams(self) -> Streams:
+        """Other sizes, SNRs and drops get other draws. Other detectors get the same."""
+        world = self.world
+        heard = world.primary or world.impostor_strength
+        level = (bool(world.primary), heard.snr_db, heard.drop) if heard else ()
+        return self.root.child(self.purpose, world.frontend.users, world.frontend.samples, *level)
+
+    @cached_property
+    def chunk(self) -> int:
+        """How many trials are drawn at once."""
+        users = self.world.frontend.users
+        if isinstance(self.representation, int):
+            return _clipped(2**18 // (self.representation * users**2), 4096)
+        if self.representation == "powers":
+            return _clipped(2**17 // users, 8192)
+        margin = sum(self.world.propagation.margins) if self.world.propagation else 0
+        values = users * (self.world.frontend.samples + margin)
+        if values > MAX_VALUES:
+            raise ValueError(
+                f"samples: where all are drawn, users x samples is limited to {MAX_VALUES:,}"
+            )
+        return _clipped((2**19 if self.device == CPU else 2**24) // values, 1024)
+
+    def trials(self, count: int, first_chunk: int = 0) -> Iterator[tuple[Observation, Streams]]:
+        """Independent trials, a chunk at a time, each with streams for its other draws.
+
+        They are all busy if the world has a primary, and otherwise all idle.
+        """
+        for index, start in enumerate(range(0, count, self.chunk), first_chunk):
+            on = np.full(min(self.chunk, count - start), bool(self.world.primary))
+            yield self.observe(index, Activity(on)), self.streams.child(index)
+
+    def observe(self, chunk: int, activity: Activity) -> Observation:
+        """One chunk of windows."""
+        streams = self.streams.child(chunk)
+        sent = self._transmissions(streams, activity.on)
+        if self.representation == "samples":
+            return Observation.of(self._samples(streams, activity, sent), self.device)
+        return self._draw_directly(streams, activity, sent)
+
+    @cached_property
+    def _noise(self) -> Any:
+        return self.world.frontend.noise_for(self.purpose)
+
+    @cached_property
+    def _signal(self) -> Any:
+        assert self.world.propagation
+        return self.world.propagation.signal_for(self.purpose, self.world.frontend.real)
+
+    def _transmissions(self, streams: Streams, on: Bool) -> Transmissions:
+        world = self.world
+        users = world.frontend.users
+        sending = np.flatnonzero(on)
+        amplitudes = np.zeros((1, 1))
+        if world.primary and len(sending):
+            amplitudes = world.primary.amplitudes(streams, len(sending), users)
+        if not (world.impostor and world.impostor_strength):
+            return Transmissions(sending, amplitudes)
+        attacks = world.impostor.transmits(streams.rng("attack"), len(on))
+        attacks = returned("attack: `transmits`", attacks, on.shape, kinds="b")
+        either = np.empty((len(on), users))
+        either[:] = world.impostor_strength.amplitudes(streams.child("attack"), len(on), users)
+        either[sending] = amplitudes
+        return Transmissions(np.flatnonzero(on | attacks), either[on | attacks])
+
+    def _draw_directly(
+        self, streams: Streams, activity: Activity, sent: Transmissions
+    ) -> Observation:
+        frontend = self.world.frontend
+        real = frontend.real
+        windows = self.representation if isinstance(self.representation, int) else 1
+        edges = window_edges(frontend.samples, windows)
+        gains = np.zeros((len(activity.on), frontend.users), float if real else complex)
+        energies = np.zeros((len(activity.on), windows))
+        if self.world.propagation and len(sent.trials):
+            channel = self.world.propagation.channel
+            fading = arrival.flat_gains(channel, streams, len(sent.trials), frontend)
+            gains[sent.trials] = sent.amplitudes * fading
+            energies[sent.trials] = self._energies(streams, activity, sent, edges)
+        rng = streams.rng("noise")
+        noise_powers = self._noise_powers(rng, activity.on)
+        if self.representation == "powers":
+            data = covariance.draw_powers(rng, gains, energies, noise_powers, edges[-1], real)
+        else:
+            data = covariance.draw(rng, gains, energies, noise_powers, edges, real)
+        return Observation(data, self.representation, frontend.samples, real)
+
+    def _energies(
+        self, streams: Streams, activity: Activity, sent: Transmissions, edges: Int
+    ) -> Real:
+        """‖s‖² in each window of each transmission. One with a switch needs a whole waveform."""
+        rng = streams.rng("signal")
+        real = self.world.frontend.real
+        energies = drawing.window_energies(self._signal, rng, len(sent.trials), edges, real)
+        switching = activity.switching
+        gate = activity.gate
+        if gate:
+            energies = energies.astype(float)
+            energies[np.searchsorted(sent.trials, switching)] = drawing.drawn_energies(
+                self._signal, rng, len(switching), edges, real, lambda rows: gate(switching[rows])
+            )
+        return energies
+
+    def _noise_powers(self, rng: np.random.Generator, on: Bool) -> Real:
+        shape = (len(on), self.world.frontend.users)
+        powers = returned("noise: `powers`", self._noise.powers(rng, *shape), shape, kinds="iuf")
+        if powers.min() < 0:
+            raise ValueError("noise: `powers` returned a negative power")
+        return powers * self._noise_level(on)[:, None] if hasattr(self._noise, "level") else powers
+
+    def _noise_level(self, on: Bool) -> Real:
+        return returned("noise: `level`", self._noise.level(on), on.shape, kinds="iuf")
+
+    def _samples(self, streams: Streams, activity: Activity, sent: Transmissions) -> Any:
+        frontend = self.world.frontend
+        iq = self._noise_samples(streams.rng("noise"), activity.on)
+        if len(sent.trials):
+            gains, signal = self._received(streams, activity, sent)
+            rows: Any = slice(None) if len(sent.trials) == len(iq) else sent.trials
+            iq[rows] += _like(iq, gains[..., None]) * _like(iq, signal)
+        if frontend.converter:
+            return frontend.converter.digitize(streams.rng("receivers"), iq)
+        return iq
+
+    def _noise_samples(self, rng: np.random.Generator, on: Bool) -> Any:
+        frontend = self.world.frontend
+        shape = (len(on), frontend.users, frontend.samples)
+        if self.device != CPU and frontend.is_white:
+            return self._white_noise_on_device(rng, on, shape)
+        iq = self._noise.samples(rng, *shape)
+        if not self._noise_is_built_in:
+            iq = returned("noise: `samples`", iq, shape).copy()  # it may keep its array
+        iq = to_real(iq) if frontend.real else iq
+        iq = iq.astype(np.float32 if frontend.real else np.complex64, copy=False)
+        if hasattr(self._noise, "level"):
+            iq *= np.sqrt(self._noise_level(on), dtype=np.float32)[:, None, None]
+        return iq
+
+    @cached_property
+    def _noise_is_built_in(self) -> bool:
+        return is_built_in(self._noise)
+
+    def _white_noise_on_device(self, rng: np.random.Generator, on: Bool, shape: Any) -> Any:
+        import torch
+
+        deviations = np.sqrt(self._noise_powers(rng, on))
+        generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
+        kind = torch.float32 if self.world.frontend.real else torch.complex64
+        iq = torch.randn(shape, generator=generator, dtype=kind, device=self.device)
+        return iq.mul_(_like(iq, deviations[..., None]))
+
+    def _received(
+        self, streams: Streams, activity: Activity, sent: Transmissions
+    ) -> tuple[Complex, Complex]:
+        frontend = self.world.frontend
+        propagation = self.world.propagation
+        assert propagation
+        sizes = (len(sent.trials), frontend.samples, propagation.margins, frontend.real)
+        waveform = drawing.with_margins(self._signal, streams.rng("signal"), *sizes)
+        if activity.gate:
+            gate = np.pad(activity.gate(activity.switching), [(0, 0), propagation.margins], "edge")
+            waveform = waveform.copy()
+            waveform[np.searchsorted(sent.trials, activity.switching)] *= gate
+        start_s = None if activity.start_s is None else activity.start_s[sent.trials]
+        timing = channels.Timing(propagation.sample_rate_hz, start_s)
+        # A channel that moves is one process for the whole run, not one for each chunk.
+        continues = start_s is not None and channels.moves(propagation.channel)
+        fading_streams = self.streams if continues else streams
+        gains, signal = arrival.arriving(
+            waveform, propagation, frontend, timing, streams, fading_streams
+        )
+        return sent.amplitudes * gains, signal
+
+
+def _clipped(trials: int, most: int) -> int:
+    return max(1, min(trials, most))
+
+
+def _like(iq: Any, values: Any) -> Any:
+    """`values` in the type of `iq`, and on its device."""
+    if isinstance(iq, np.ndarray):
+        return values.astype(iq.dtype, copy=False)
+    return iq.new_tensor(np.ascontiguousarray(values))

@@ -1,0 +1,127 @@
+"""All that observations depend on, in parts, so that work can be given only what it needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simulator import channels
+from simulator.attacks import Impostor
+from simulator.channels import Channel, FlatChannel
+from simulator.core.models import tagged
+from simulator.core.protocols import declares
+from simulator.detectors.observation import Need
+from simulator.noise import Noise
+from simulator.recordings.replay import Purpose, available, prepared
+from simulator.sampling.receivers import Receivers
+from simulator.sampling.strength import Strength
+from simulator.signals import Signal
+
+
+@tagged("sampling.Frontend")
+@dataclass(frozen=True, eq=False)
+class Frontend:
+    """The users' radios: all that matters while nothing is on the air."""
+
+    users: int
+    samples: int
+    real: bool
+    noise: Noise
+    noise_rate_hz: float = 0.0
+    """The rate to which recorded noise is resampled. Other noise does not depend on one."""
+    converter: Receivers | None = None
+
+    def noise_for(self, purpose: Purpose) -> Noise:
+        return prepared(self.noise, self.noise_rate_hz, purpose, self.real)
+
+    @cached_property
+    def is_white(self) -> bool:
+        """Whether the noise that detectors get is white and Gaussian."""
+        return declares(self.noise, "powers", instead_of="samples") and not self.converter
+
+
+@tagged("sampling.Propagation")
+@dataclass(frozen=True, eq=False)
+class Propagation:
+    """What is sent, and what happens to it on the way to the users."""
+
+    signal: Signal
+    channel: FlatChannel | Channel
+    sample_rate_hz: float
+    offsets: Receivers | None = None
+
+    def signal_for(self, purpose: Purpose, real: bool) -> Signal:
+        return prepared(self.signal, self.sample_rate_hz, purpose, real)
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether each user gets the waveform times one gain."""
+        return channels.is_flat(self.channel) and not self.offsets
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The samples that echoes and timing offsets need before and after the window."""
+        timing = self.offsets.margin if self.offsets else 0
+        return getattr(self.channel, "memory", 0) + timing, timing
+
+    @property
+    def coherence_s(self) -> float:
+        """How long the fading remembers its state. It is 0 if each decision draws it anew."""
+        return getattr(self.channel, "coherence_s", np.inf) if channels.moves(self.channel) else 0
+
+
+@tagged("sampling.World")
+@dataclass(frozen=True, eq=False)
+class World:
+    """The users, and whoever may be on the air."""
+
+    frontend: Frontend
+    propagation: Propagation | None = None
+    primary: Strength | None = None
+    """None if the primary never sends."""
+    impostor: Impostor | None = None
+    impostor_strength: Strength | None = None
+
+    @cached_property
+    def honest(self) -> World:
+        """The same without an attacker."""
+        return World(self.frontend, self.propagation, self.primary)
+
+    @cached_property
+    def idle(self) -> World:
+        """The same while the primary is off."""
+        return replace(self, primary=None) if self.impostor else World(self.frontend)
+
+    def when(self, busy: bool) -> World:
+        """All that trials depend on which are all busy, or all idle."""
+        return self.honest if busy else self.idle
+
+    def has_shortcut(self, need: Need) -> bool:
+        """Whether powers or covariances can be drawn directly, exactly as samples would give."""
+        frontend = self.frontend
+        if need == "samples" or not frontend.is_white:
+            return False
+        if self.propagation and not self.propagation.is_flat:
+            return False
+        if need == "powers":
+            return frontend.samples > 1
+        return frontend.samples // need > frontend.users
+
+    @property
+    def depends_on_rate(self) -> bool:
+        """Whether the sample rate can make a difference to one window."""
+        way = self.propagation
+        signal_does = way and (not way.is_flat or np.isfinite(available(way.signal)))
+        return bool(self.frontend.noise_rate_hz or signal_does)
+
+    @cached_property
+    def recorded_decisions(self) -> float:
+        """How many decisions one third of the recordings in use can supply without overlap."""
+        frontend = self.frontend
+        limits = [available(frontend.noise_for("evaluate")) / (frontend.samples * frontend.users)]
+        if self.propagation:
+            signal = self.propagation.signal_for("evaluate", frontend.real)
+            limits.append(available(signal) / frontend.samples)
+        return float(np.floor(min(limits)))

@@ -1,0 +1,287 @@
+"""The scenario's fields, and the narrow specs that it hands to each kind of work."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import KW_ONLY
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from simulator import access, channels, detectors, network, signals
+from simulator import noise as noises
+from simulator import traffic as traffics
+from simulator.attacks import Falsifier, Impostor
+from simulator.core.display import html_table, label
+from simulator.core.models import fields_of, model
+from simulator.core.protocols import implements
+from simulator.core.randomness import Streams
+from simulator.core.validation import Count, Decibels, NonNegative, Positive, Rate, naming
+from simulator.detectors import Model, format1
+from simulator.detectors.calibration import Target
+from simulator.detectors.memory import AnyDetector
+from simulator.detectors.reception import Reporting
+from simulator.events.schedule import Schedule, Setup
+from simulator.learning.training import Request
+from simulator.network.control import ControlChannel, plan
+from simulator.network.places import Drop, Places
+from simulator.recordings.replay import prepared
+from simulator.sampling.receivers import Receivers
+from simulator.sampling.strength import Strength
+from simulator.sampling.world import Frontend, Propagation, World
+from simulator.scenario import fields
+from simulator.setting import Setting
+from simulator.signals.drawing import MAX_WAVEFORM
+
+MAX_USERS = 10_000
+_SAMPLE_BITS = 16
+_ROUNDING = 1 + 1e-9
+
+
+@model(tag="scenario.Scenario")
+class Scenario:
+    """Everything that a run depends on, but for its seed. A model may be given by its name.
+
+    Args:
+        users: The secondary users.
+        snr_db: Mean received signal power over nominal noise power, across the sampled band. One
+            number, one for each user, or a `Uniform` range that each decision draws from.
+        samples: What each user takes for one decision.
+        sample_rate_hz: Samples per second.
+        frame_s: The time from one sensing to the next.
+        signal: What the primary sends: from `signals`, your own, or a recording.
+        channel: The fading on the way to each user: from `channels`, or your own.
+        noise: What the receivers add: from `noise`, your own, or an idle recording.
+        traffic: When the primary is on: one model, or one for each licensed channel.
+        detector: From `detectors`, or a trained model, or the path of a saved one.
+        pfa: The false-alarm probability to hold.
+        pd: Hold this detection probability at `snr_db`, instead of `pfa`.
+        own_boundary: Decide at the classifier's own boundary, instead of holding either.
+        real_samples: Real signal, gains and noise, instead of complex ones.
+        train_snr_db: The (low, high) of the users' mean SNR in training. None covers the span in
+            which detection is neither hopeless nor trivial.
+        places: Positions, path loss and shadowing.
+        receivers: The faults of the users' radios.
+        link: The control channel that reports travel on.
+        cooperation: Who talks to whom: from `network`, or your own.
+        failures: Users that go down and come back.
+        attack: From `attacks`, or your own.
+        policy: What picks among several licensed channels: from `access`, or your own.
+        handoff_s: The time that a change of channel takes from the frames on the new one.
+
+    Example:
+        >>> scenario = Scenario(users=3, snr_db=-15, channel="rayleigh")
+        >>> scenario.replace(detector="energy")
+        Scenario(users=3, snr_db=-15, channel=Rayleigh(), detector=energy)
+    """
+
+    _: KW_ONLY
+    users: Annotated[Count, Field(le=MAX_USERS)] = 5
+    snr_db: fields.SNRField = -16.0
+    samples: Annotated[Count, Field(le=10**8)] = 5000
+    sample_rate_hz: Annotated[Positive, Field(le=1e12)] = 1e6
+    frame_s: Annotated[Positive, Field(ge=1e-8, le=1e6)] = 0.05
+    signal: fields.SignalField = signals.OFDM()
+    channel: fields.ChannelField = channels.AWGN()
+    noise: fields.NoiseField = noises.Gaussian()
+    traffic: fields.TrafficField = traffics.OnOff()
+    detector: fields.DetectorField = detectors.IGDNN()
+    pfa: Rate = 0.1
+    pd: Rate | None = None
+    own_boundary: bool = False
+    real_samples: bool = False
+    train_snr_db: tuple[Decibels, Decibels] | None = None
+    places: Places | None = None
+    receivers: Receivers = Receivers()
+    link: network.Link = network.Link()
+    cooperation: fields.CooperationField = network.Centralized()
+    failures: network.Failures | None = None
+    attack: fields.AttackField = None
+    policy: fields.PolicyField = access.RoundRobin()
+    handoff_s: Annotated[NonNegative, Field(le=1e9)] = 0
+
+    if TYPE_CHECKING:  # a field is given in many forms, and then has the one type above
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    def replace(self, **changes: Any) -> Scenario:
+        """A copy with some fields changed. A new target replaces the old one, of whatever kind.
+
+        Args:
+            **changes: The new value of each field to change.
+        """
+        if "pfa" in changes or changes.get("pd") or changes.get("own_boundary"):
+            changes = {"pd": None, "own_boundary": False} | changes
+        return dataclasses.replace(self, **changes)
+
+    def describe(self) -> dict[str, Any]:
+        """Every field as a number or as text."""
+        return {
+            name: value if isinstance(value, int | float | None) else label(value)
+            for name, value in fields_of(self).items()
+        }
+
+    def __repr__(self) -> str:
+        return label(self)
+
+    def _repr_html_(self) -> str:
+        return html_table(self.describe())
+
+    @property
+    def sensing_s(self) -> float:
+        """The time that sensing takes of each frame."""
+        return self.samples / self.sample_rate_hz
+
+    @property
+    def traffics(self) -> tuple[traffics.Traffic, ...]:
+        """The traffic of each licensed channel."""
+        return self.traffic if isinstance(self.traffic, tuple) else (self.traffic,)
+
+    @property
+    def trained(self) -> Model | None:
+        """The detector, if it is a trained model."""
+        return self.detector if isinstance(self.detector, Model) else None
+
+    @property
+    def untrained(self) -> AnyDetector:
+        """The detector, without what it may have learned."""
+        return self.detector.detector if isinstance(self.detector, Model) else self.detector
+
+    @property
+    def target(self) -> Target:
+        """What the threshold is to hold."""
+        if self.own_boundary:
+            return Target("own_boundary")
+        return Target("pd", self.pd) if self.pd else Target("pfa", self.pfa)
+
+    @cached_property
+    def control(self) -> ControlChannel:
+        """The control channel, as this detector's reports use it."""
+        numbers = self.samples * (1 if self.real_samples else 2)
+        bits = self.detector.base.report_bits(numbers * (self.receivers.bits or _SAMPLE_BITS))
+        with naming("cooperation"):
+            return plan(self.users, bits, self.link, self.cooperation, self.failures)
+
+    @cached_property
+    def reporting(self) -> Reporting:
+        """All that can happen to the reports."""
+        falsifier: Any = self.attack
+        return Reporting(self.control.faults, falsifier if self._attack_is(Falsifier) else None)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """What happens when, in a run."""
+        times_s = (self.frame_s, self.sensing_s, self.control.duration_s, self.handoff_s)
+        return Schedule(self.traffics, self.policy, *times_s)
+
+    @cached_property
+    def world(self) -> World:
+        """What the users observe without an attacker, in any drop."""
+        noise_rate_hz = self.sample_rate_hz if hasattr(self.noise, "prepared") else 0.0
+        sizes = (self.users, self.samples, self.real_samples)
+        return World(
+            Frontend(*sizes, self.noise, noise_rate_hz, self.receivers.converter),
+            Propagation(self.signal, self.channel, self.sample_rate_hz, self.receivers.offsets),
+            Strength(self.snr_db, self.places),
+        )
+
+    def drop(self, seed: int, number: int = 0) -> Drop | None:
+        """Where everyone stands in one drop, if there are places.
+
+        Args:
+            seed: That of the run or the sweep.
+            number: Which of a sweep's drops.
+        """
+        if self.places is None:
+            return None
+        return self.places.drop(Streams(seed).rng("drop", number), self.users)
+
+    def impostor_drop(self, seed: int, number: int = 0) -> Drop | None:
+        """The same for an attacker that plays the primary, if there is one."""
+        drop = self.drop(seed, number) if self._attack_is(Impostor) else None
+        if not (self.places and drop):
+            return None
+        rng = Streams(seed).rng("impostor", number)
+        return self.places.another_transmitter(rng, drop, getattr(self.attack, "position_m", None))
+
+    def setup(self, seed: int, drop: int = 0) -> Setup:
+        """Everything of a run but its detector, in one drop of that seed."""
+        world = self.world
+        if self.places:
+            primary = Strength.in_drop(self.snr_db, drop, self.drop(seed, drop))
+            world = dataclasses.replace(world, primary=primary)
+        if self._attack_is(Impostor):
+            impostor: Any = self.attack
+            own_db = getattr(impostor, "snr_db", None)
+            snr_db = self.snr_db if own_db is None else own_db
+            strength = Strength.in_drop(snr_db, drop, self.impostor_drop(seed, drop))
+            world = dataclasses.replace(world, impostor=impostor, impostor_strength=strength)
+        return Setup(world, self.reporting, self.schedule)
+
+    def request(self, streams: Streams, setup: Setup, drop: int = 0) -> Request:
+        """What training needs to know, for a run with that setup in that drop."""
+        given = self.trained
+        holds = bool(given and format1.holds_for(given.conditions, self, streams.seed, drop))
+        training = (self.world, setup, self.target, self.train_snr_db, streams)
+        return Request(self.untrained, given, *training, is_known_to_hold=holds)
+
+    def _attack_is(self, protocol: type) -> bool:
+        return self.attack is not None and implements(self.attack, protocol)
+
+    def __post_init__(self) -> None:
+        self._check_own_fields()
+        self._ask_the_models()
+        self._check_reporting_time()
+
+    def _check_own_fields(self) -> None:
+        if self.sensing_s > self.frame_s * _ROUNDING:
+            raise ValueError(
+                f"frame_s: {self.frame_s:g} s is shorter than sensing, which takes "
+                f"samples / sample_rate_hz = {self.sensing_s:g} s"
+            )
+        if self.train_snr_db and self.train_snr_db[0] > self.train_snr_db[1]:
+            raise ValueError(f"train_snr_db: must be (low, high), not {self.train_snr_db}")
+        if self.own_boundary and self.pd:
+            raise ValueError("own_boundary: it sets the threshold, so leave out pd")
+        if self.samples > getattr(self.signal, "most_samples", MAX_WAVEFORM):
+            raise ValueError(f"samples: beyond {MAX_WAVEFORM:,}, use signal=signals.Gaussian()")
+
+    def _ask_the_models(self) -> None:
+        assert self.world.propagation
+        setting = Setting(
+            self.users,
+            self.samples,
+            self.real_samples,
+            self.sample_rate_hz,
+            margin=sum(self.world.propagation.margins),
+            channels=len(self.traffics),
+            has_places=self.places is not None,
+        )
+        setting.require_one_each("snr_db", self.snr_db)
+        named = [item for item in fields_of(self).items() if item[0] not in ("detector", "traffic")]
+        for name, one in [*named, *(("traffic", one) for one in self.traffics)]:
+            if hasattr(one, "require"):
+                with naming(name):
+                    one = prepared(one, self.sample_rate_hz, "evaluate", self.real_samples)
+                    one.require(setting)
+        # A detector's refusals name the field that does not suit it.
+        for stage in (self.detector.base, self.untrained.memory, self.trained):
+            setting.check(stage)
+        self.untrained.require_target(self.target)
+        self.detector.base.require_network(self.reporting, self.target)
+
+    def _check_reporting_time(self) -> None:
+        control = self.control
+        if self.sensing_s + control.duration_s > self.frame_s * _ROUNDING:
+            raise ValueError(
+                f"link: {self.users} reports of {control.bits:,} bits take "
+                f"{control.duration_s:g} s, and the frame leaves "
+                f"{self.frame_s - self.sensing_s:g} s. Raise rate_bps or frame_s, or set deadline_s"
+            )
+
+
+def require_scenario(value: Any) -> Scenario:
+    if not isinstance(value, Scenario):
+        raise ValueError(f"scenario: must be a Scenario, not {value!r:.60}")
+    return value

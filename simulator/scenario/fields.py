@@ -1,0 +1,87 @@
+"""What each field of a scenario accepts, and what it turns that into."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import PlainValidator
+
+from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
+from simulator.core.protocols import from_catalog, plug, resolve
+from simulator.core.ranges import Uniform
+from simulator.core.validation import Decibels, checked
+from simulator.detectors import Detector, Memory, Model, loading
+from simulator.recordings import Recording, read
+from simulator.sampling.strength import SNR
+
+MAX_CHANNELS = 1000
+
+
+def _snr(value: Any) -> SNR:
+    if isinstance(value, Uniform):
+        checked("", (value.low, value.high), tuple[Decibels, Decibels])
+        return value
+    if np.ndim(value):
+        return checked("", list(value), tuple[Decibels, ...])
+    return checked("", value, Decibels)
+
+
+def _from_file_or(module: Any, protocol: type) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        if isinstance(value, os.PathLike | Recording) or (isinstance(value, str) and "." in value):
+            return module.Recorded(read(value))
+        return resolve(value, module.CATALOG, protocol)
+
+    return PlainValidator(validate)
+
+
+def _traffic(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return resolve(value, traffic.CATALOG, traffic.Traffic)
+    if not 0 < len(value) <= MAX_CHANNELS:
+        raise ValueError(f"give one model for each of 1 to {MAX_CHANNELS:,} licensed channels")
+    return tuple(resolve(one, traffic.CATALOG, traffic.Traffic) for one in value)
+
+
+def to_detector(value: Any) -> Detector | Memory | Model:
+    """The detector or model that `value` is, names, or is the path of."""
+    if isinstance(value, str | os.PathLike) and str(value).lower().endswith(".npz"):
+        return loading.load(value)
+    value = from_catalog(value, detectors.CATALOG)
+    if isinstance(value, Detector | Memory | Model):
+        return value
+    if isinstance(value, detectors.VoteRule):
+        raise ValueError("wrap a rule of your own in detectors.Vote(rule)")
+    if hasattr(value, "fit") or hasattr(value, "state_dict"):
+        raise ValueError("wrap a classifier of your own in detectors.Learned(features, classifier)")
+    if callable(value):
+        raise ValueError("wrap a function of your own in detectors.Custom(function)")
+    raise ValueError(f"must be one detector, its name or a trained model, not {value!r:.60}")
+
+
+def _attack(value: Any) -> Any:
+    if value is None:
+        return None
+    return resolve(value, attacks.CATALOG, attacks.Falsifier, attacks.Impostor)
+
+
+SNRField: TypeAlias = Annotated[SNR, PlainValidator(_snr)]
+SignalField: TypeAlias = Annotated[signals.Signal, _from_file_or(signals, signals.Signal)]
+NoiseField: TypeAlias = Annotated[noise.Noise, _from_file_or(noise, noise.Noise)]
+ChannelField: TypeAlias = Annotated[
+    channels.FlatChannel | channels.Channel,
+    plug(channels.CATALOG, channels.FlatChannel, channels.Channel),
+]
+TrafficField: TypeAlias = Annotated[
+    traffic.Traffic | tuple[traffic.Traffic, ...], PlainValidator(_traffic)
+]
+DetectorField: TypeAlias = Annotated[Detector | Memory | Model, PlainValidator(to_detector)]
+CooperationField: TypeAlias = Annotated[
+    network.Routing | network.Averaging, plug(network.CATALOG, network.Routing, network.Averaging)
+]
+AttackField: TypeAlias = Annotated[
+    attacks.Falsifier | attacks.Impostor | None, PlainValidator(_attack)
+]
+PolicyField: TypeAlias = Annotated[access.Policy, plug(access.CATALOG, access.Policy)]

@@ -1,0 +1,101 @@
+"""The protocol of a signal, and how waveforms and their energies are drawn from any signal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core.arrays import Bool, Complex, Int, Real, power, returned, to_real
+from simulator.core.models import is_built_in
+from simulator.core.protocols import declares
+from simulator.core.randomness import Streams
+
+MAX_WAVEFORM = 2_000_000
+"""Samples in a window, for any signal of which thousands of waveforms are drawn."""
+_BANK_SIZE = 4096
+_CACHED_SAMPLES = 2**17
+
+
+@runtime_checkable
+class Signal(Protocol):
+    """What a signal must have. The rest is optional.
+
+    - `energies(rng, trials, edges, real)` returns Σ|s|² between each two `edges`, shape
+      (trials, windows). The direct draw then needs no waveform.
+    - `mean_power` states a mean power other than 1, which is otherwise refused.
+    - `stationary = True` says that a waveform starts at a random place. Otherwise its first sample
+      is the first of the window, and what echoes bring from before it is drawn separately.
+    """
+
+    def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
+        """Independent waveforms of mean power 1, real or complex, shape (trials, samples)."""
+
+
+def waveforms(signal: Signal, rng: Generator, trials: int, samples: int, real: bool) -> Complex:
+    """`signal.samples`, checked, and made real if the scenario is."""
+    values = returned("signal: `samples`", signal.samples(rng, trials, samples), (trials, samples))
+    values = values.astype(np.complex64 if np.iscomplexobj(values) else np.float32, copy=False)
+    return to_real(values) if real else values
+
+
+def with_margins(
+    signal: Signal, rng: Generator, trials: int, samples: int, margins: tuple[int, int], real: bool
+) -> Complex:
+    """Waveforms with so many more samples before and after the window."""
+    before, after = margins
+    longer = waveforms(signal, rng, trials, before + samples + after, real)
+    if getattr(signal, "stationary", False) or not before + after:
+        return longer
+    # A known waveform, such as a pilot, must start with the window whatever surrounds it.
+    window = waveforms(signal, rng, trials, samples, real)
+    return np.hstack([longer[:, samples + after :], window, longer[:, samples : samples + after]])
+
+
+def window_energies(signal: Any, rng: Generator, trials: int, edges: Int, real: bool) -> Real:
+    """‖s‖² in each window, (trials, windows): all that a covariance needs to know of a signal."""
+    if not declares(signal, "energies", instead_of="samples"):
+        return drawn_energies(signal, rng, trials, edges, real)
+    energies = signal.energies(rng, trials, edges, real)
+    energies = returned("signal: `energies`", energies, (trials, len(edges) - 1), kinds="iuf")
+    if (energies < 0).any():
+        raise ValueError("signal: `energies` returned a negative energy")
+    return energies
+
+
+def drawn_energies(
+    signal: Signal,
+    rng: Generator,
+    trials: int,
+    edges: Int,
+    real: bool,
+    gate: Callable[[slice], Bool] | None = None,
+) -> Real:
+    """The same from whole waveforms. `gate(rows)` is a mask of the samples that are sent."""
+    samples = int(edges[-1])
+    step = max(1, _CACHED_SAMPLES // samples)
+    energies = np.empty((trials, len(edges) - 1))
+    for start in range(0, trials, step):
+        rows = slice(start, min(start + step, trials))
+        sent = power(waveforms(signal, rng, rows.stop - start, samples, real))
+        if gate:
+            sent = sent * gate(rows)
+        energies[rows] = np.add.reduceat(sent, edges[:-1], axis=1)
+    return energies
+
+
+def from_bank(self: Any, rng: Generator, trials: int, edges: Int, real: bool) -> Real:
+    """‖s‖² in each window, (trials, windows), from a bank of 4,096 waveforms that is made once."""
+    if not is_built_in(self):  # a subclass may be mutable
+        return drawn_energies(self, rng, trials, edges, real)
+    return _bank(self, tuple(edges), real)[rng.integers(_BANK_SIZE, size=trials)]
+
+
+@lru_cache(maxsize=64)
+def _bank(signal: Signal, edges: tuple[int, ...], real: bool) -> Real:
+    energies = drawn_energies(signal, Streams(0).rng("bank"), _BANK_SIZE, np.array(edges), real)
+    # The bank's own sampling error would otherwise shift every SNR alike.
+    return energies * (edges[-1] / energies.sum(axis=1).mean())

@@ -1,0 +1,1 @@
+"""What users ask for: a run, a sweep, a leaderboard, and their results."""

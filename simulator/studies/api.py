@@ -1,0 +1,108 @@
+"""The entry points that serve more than one kind of input."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from simulator import access, attacks, channels, network, noise, signals, traffic
+from simulator.core.devices import CPU, check_device
+from simulator.core.files import FilePath
+from simulator.core.protocols import implements
+from simulator.detectors import Model, loading
+from simulator.detectors.memory import AnyDetector
+from simulator.learning.workers import Workers
+from simulator.recordings import Recording, read
+from simulator.scanning import train_on_labels
+from simulator.scenario import Scenario
+from simulator.scenario.fields import to_detector
+from simulator.studies import results
+from simulator.studies.cases import prepare_one
+
+_ROLES: dict[str, list[type]] = {
+    "signal": [signals.Signal],
+    "noise": [noise.Noise],
+    "channel": [channels.FlatChannel, channels.Channel],
+    "traffic": [traffic.Traffic],
+    "policy": [access.Policy],
+    "attack": [attacks.Falsifier, attacks.Impostor],
+    "cooperation": [network.Routing, network.Averaging],
+}
+
+
+def train(
+    scenario: Scenario | Recording | FilePath, seed: int = 0, *, device: Any = CPU, **fields: Any
+) -> Model:
+    """Fit a detector, where there is something to fit, then calibrate its threshold.
+
+    Args:
+        scenario: A scenario, or a labelled recording to learn from.
+        seed: Fixes every number.
+        device: Where torch runs, such as "cuda".
+        **fields: They override the scenario's. With a recording they are `detector`, `samples`
+            and `pfa`.
+
+    Example:
+        >>> train(Scenario(), detector="energy")
+        <Model energy: 5 users, 5,000 samples, threshold 1.008...>
+    """
+    workers = Workers(device=check_device(device))
+    if isinstance(scenario, Scenario):
+        return prepare_one(scenario.replace(**fields), seed, workers).model
+    for name in fields.keys() - {"detector", "samples", "pfa"}:
+        raise ValueError(f"{name}: with a recording, the fields are detector, samples and pfa")
+    return train_on_labels(read(scenario), seed, workers, **fields)
+
+
+def load(path: FilePath, detector: AnyDetector | None = None) -> Any:
+    """Open a saved model, or a result as an xarray Dataset. No code in a file is ever run.
+
+    Args:
+        path: A model (.npz) or a result (.nc).
+        detector: For a model that was built from your own code, that detector again.
+    """
+    is_result = Path(path).suffix.lower() in results.SUFFIXES
+    return results.load(path) if is_result else loading.load(path, detector)
+
+
+def check(model: Any, scenario: Scenario | None = None) -> None:
+    """Try a model of your own, and raise a ValueError with the cause if it would mislead.
+
+    `simulate`, `sweep` and the rest make the same checks, so this only tells you sooner. A detector
+    is trained once, and a memory or a policy is stepped through some frames.
+
+    Args:
+        model: A signal, channel, noise, traffic, policy, attack, cooperation or detector, or a
+            whole scenario.
+        scenario: Where to try it. By default that has 5 voting users, 5,000 samples and three
+            licensed channels.
+
+    Example:
+        >>> import numpy as np
+        >>> class Loud:
+        ...     def gains(self, rng, trials, users):
+        ...         return np.full((trials, users), 2.0)
+        >>> check(Loud())
+        Traceback (most recent call last):
+        ValueError: channel: its mean power is 4, not 1, so ...
+    """
+    if not isinstance(model, Scenario):
+        role = _role(model)
+        detector = "energy" if role == "cooperation" else "vote"  # votes cannot be averaged
+        usual = Scenario(detector=detector, traffic=[traffic.OnOff()] * 3)
+        model = (scenario or usual).replace(**{role: model})
+    prepare_one(model, 0, Workers())
+
+
+def _role(model: Any) -> str:
+    """The field of a scenario that takes this model."""
+    for name, protocols in _ROLES.items():
+        if any(implements(model, protocol) for protocol in protocols):
+            return name
+    if callable(model) or hasattr(model, "base") or hasattr(model, "fit"):
+        to_detector(model)
+        return "detector"
+    raise ValueError(
+        f"model: {model!r:.60} is no {', '.join(_ROLES)} or detector. Compare the names and "
+        "arguments of its methods with a protocol's, as in help(sim.signals.Signal)"
+    )

@@ -1,0 +1,221 @@
+"""Where every detector stands: the SNR that it needs for Pd 0.9 at Pfa 0.1."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simulator import channels, detectors, noise, signals
+from simulator.core.display import markdown_table
+from simulator.core.files import FilePath
+from simulator.core.parallel import check_jobs, run_all
+from simulator.core.progress import progress
+from simulator.core.randomness import Streams
+from simulator.core.validation import Count, checked
+from simulator.detectors import Detector, Model
+from simulator.learning.store import Store
+from simulator.learning.workers import Workers
+from simulator.sampling.receivers import Receivers
+from simulator.scenario import Scenario
+from simulator.scenario.fields import to_detector
+from simulator.studies import provenance
+from simulator.studies.cases import prepare_one
+from simulator.studies.results import snr_for_pd
+from simulator.studies.samples import sample
+from simulator.studies.sweep import sweep
+
+if TYPE_CHECKING:
+    import xarray
+
+PD = 0.9
+BOUND = "neyman-pearson (bound)"
+INFORMED = "band-energy (informed)"
+_USUAL = Scenario(detector="energy")
+_UNCERTAIN = noise.Gaussian(uncertainty_db=1)
+CONDITIONS = {
+    "white": _USUAL.replace(signal=signals.Gaussian()),
+    "full-band OFDM": _USUAL.replace(signal=signals.OFDM(used=64, oversampling=1)),
+    "OFDM": _USUAL,
+    "narrowband": _USUAL.replace(signal=signals.OFDM(used=4)),
+    "white ±1 dB": _USUAL.replace(signal=signals.Gaussian(), noise=_UNCERTAIN),
+    "OFDM ±1 dB": _USUAL.replace(noise=_UNCERTAIN),
+    "impulsive": _USUAL.replace(noise=noise.Impulsive()),
+    "Rayleigh": _USUAL.replace(channel=channels.Rayleigh()),
+    "±2 kHz": _USUAL.replace(receivers=Receivers(frequency_offset_hz=2000)),
+    "±20 samples": _USUAL.replace(receivers=Receivers(timing_offset_samples=20)),
+    "2 users": _USUAL.replace(users=2),
+    "1 user": _USUAL.replace(users=1),
+    "1 user ±1 dB": _USUAL.replace(users=1, noise=_UNCERTAIN),
+}
+_SEARCH_DB = (-40, 24)
+_SCOUT_TRIALS = 150
+_CHEAP_FACTOR = 10
+
+
+def leaderboard(
+    extra: Any = (),
+    *,
+    rivals: Sequence[Any] | None = None,
+    conditions: Mapping[str, Scenario] | None = None,
+    trials: int = 2000,
+    seed: int = 0,
+    jobs: Any = 1,
+    store: FilePath | None = None,
+) -> xarray.Dataset:
+    """The SNR in dB that each detector needs for Pd 0.9, trained anew for each condition.
+
+    Args:
+        extra: Your own detector, or a list of them.
+        rivals: The built-in detectors to compare with. None takes all that decide on single frames.
+        conditions: Scenarios by name. None takes those of the manual's leaderboard.
+        trials: Trials at each SNR near the answer. The direct draw takes ten times as many.
+        seed: Fixes every number but the times.
+        jobs: A count of processes, -1 for all cores, or a Dask client.
+        store: A folder for finished work, from which the same call resumes.
+
+    Returns:
+        A Dataset on (detector, condition). NaN marks a pairing that cannot run or succeed.
+
+    Example:
+        >>> board = leaderboard(rivals=["energy"], conditions={"short": Scenario(samples=50)})
+        >>> round(board["snr_db"].sel(detector="energy").item())
+        -7
+    """
+    import xarray
+
+    if rivals is None:
+        # The matched filter sees only its own pilot, which none of the conditions sends.
+        every = [make() for name, make in detectors.CATALOG.items() if name != "matched-filter"]
+        rivals = [detector for detector in every if not detector.memory]
+    extra = extra if isinstance(extra, list | tuple) else [extra]
+    entrants = [to_detector(detector) for detector in (*extra, *rivals)]
+    names = [*(detector.label for detector in entrants), INFORMED]
+    if len(set(names)) < len(names):
+        raise ValueError("extra: two detectors share a name; give yours name=...")
+    conditions = conditions or CONDITIONS
+    trials = checked("trials", trials, Count)
+    with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same SNRs
+        tasks = [
+            partial(_measure, scenario, detector, trials, seed, store or scratch)
+            for scenario in conditions.values()
+            for detector in (*entrants, _informed(scenario))
+        ]
+        cells = list(progress(run_all(tasks, check_jobs(jobs)), len(tasks), "Leaderboard"))
+    measured = np.reshape(cells, (len(conditions), len(names), -1)).T
+    bounds = np.full((len(measured), 1, len(conditions)), np.nan)
+    bounds[:3] = [_bound_db(scenario) for scenario in conditions.values()]
+    columns = ("snr_db", "snr_db_low", "snr_db_high", "pfa", "report_bits", "decision_s")
+    variables: dict[str, Any] = {
+        name: (("detector", "condition"), values)
+        for name, values in zip(columns, np.concatenate([measured, bounds], axis=1), strict=True)
+    }
+    variables["knows"] = (
+        "detector",
+        [*(_knows(one.base) for one in entrants), "band, noise level", "channel, noise level"],
+    )
+    attributes = provenance.attributes(list(conditions.values()), seed, trials=trials)
+    return xarray.Dataset(
+        variables, {"detector": [*names, BOUND], "condition": list(conditions)}, attributes
+    )
+
+
+def _knows(detector: Detector) -> str:
+    """What a detector must be given, beyond idle trials to set its threshold on."""
+    return (detector.classifier or detector.features).knows
+
+
+def _informed(scenario: Scenario) -> Any:
+    return detectors.BandEnergy(getattr(scenario.signal, "band", (-0.5, 0.5)))
+
+
+def _bound_db(scenario: Scenario) -> float:
+    from scipy.optimize import brentq
+
+    from simulator import theory
+
+    world = (scenario.signal, scenario.channel, scenario.noise, scenario.receivers, scenario.places)
+    if world != (signals.Gaussian(), channels.AWGN(), noise.Gaussian(), Receivers(), None):
+        return np.nan
+    sizes: dict[str, Any] = {"users": scenario.users, "real_samples": scenario.real_samples}
+    return brentq(
+        lambda snr: theory.neyman_pearson_pd(snr, scenario.samples, scenario.pfa, **sizes) - PD,
+        -80,
+        40,
+    )
+
+
+def _measure(
+    scenario: Scenario, detector: Any, trials: int, seed: int, store: FilePath | None
+) -> list[float]:
+    try:
+        scenario = scenario.replace(detector=detector)
+    except ValueError:  # such as MME with one user
+        return [np.nan] * 6
+    model = prepare_one(scenario, seed, Workers(store=Store(store))).model
+    if scenario.world.has_shortcut(model.base.needs):
+        trials *= _CHEAP_FACTOR
+    measure = partial(sweep, scenario.replace(detector=model), store=store, progress=False)
+    low, high = _SEARCH_DB
+    scouting = int(Streams(seed).rng("scout").integers(2**62))
+    while high - low > 1:
+        middle = (low + high) // 2
+        scout = measure(snr_db=middle, trials=min(trials, _SCOUT_TRIALS), seed=scouting)
+        low, high = (low, middle) if scout["pd"] >= PD else (middle, high)
+    while True:  # widen until the interval's ends are bracketed too
+        result = measure(snr_db=range(low, high + 1), trials=trials, seed=seed)
+        too_high = bool(result["pd_high"][0] >= PD)
+        too_low = bool(result["pd_low"][-1] < PD)
+        if not (too_high or too_low) or high - low > 8 or high >= _SEARCH_DB[1]:
+            break
+        low -= too_high
+        high += too_low
+    needed = [float(snr_for_pd(result, PD, of)) for of in ("pd", "pd_high", "pd_low")]
+    return [*needed, float(result["pfa"][0]), scenario.control.bits, _decision_s(scenario, model)]
+
+
+def _decision_s(scenario: Scenario, model: Model) -> float:
+    """From all users' samples to a verdict, in a batch of 20, at the best of three."""
+    iq = sample(scenario, 20)
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        model.decide(iq)
+        times.append(time.perf_counter() - start)
+    return min(times) / len(iq)
+
+
+def markdown(board: xarray.Dataset) -> str:
+    """Two tables, best first: the SNR needed, and what each detector knows, sends and takes."""
+    table: Any = board["snr_db"].to_pandas()
+    order = table.fillna(_SEARCH_DB[1]).median(axis=1).drop([INFORMED, BOUND]).sort_values().index
+    names = [*order, INFORMED, BOUND]
+    best = table.loc[order].min()
+
+    def cell(name: str, condition: str) -> str:
+        value = table.loc[name, condition]
+        if np.isnan(value):
+            return ""
+        return f"**{value:.1f}**" if value == best[condition] else f"{value:.1f}"
+
+    def costs(name: str) -> list[str]:
+        row = board.sel(detector=name).dropna("condition", subset=["pfa"])
+        if not row.sizes["condition"]:
+            return [row["knows"].item(), "", "", ""]
+        pfa = f"{row['pfa'].min():.3f} to {row['pfa'].max():.3f}"
+        return [
+            row["knows"].item(),
+            pfa,
+            f"{row['report_bits'][0]:,.0f}",
+            f"{1e6 * row['decision_s'][0]:,.0f}",
+        ]
+
+    needed = markdown_table(
+        ["detector", *table.columns], [[n, *(cell(n, c) for c in table.columns)] for n in names]
+    )
+    headings = ["detector", "must know", "measured Pfa", "bits in a report", "µs for a decision"]
+    return needed + "\n\n" + markdown_table(headings, [[name, *costs(name)] for name in names])

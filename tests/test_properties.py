@@ -1,0 +1,172 @@
+"""What must hold in any scenario, on seeded random combinations of all its fields.
+
+Set COOPSENSE_CASES to try more combinations than the usual 24.
+"""
+
+import dataclasses
+import os
+import random
+
+import numpy as np
+import pytest
+from helpers import DIRECT, SAMPLED, agree, agrees, values_of
+
+import simulator as sim
+from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
+from simulator.core.randomness import Streams
+from simulator.learning.workers import RECENT_MODELS
+
+SEEDS = range(int(os.environ.get("COOPSENSE_CASES", 24)))
+TRIALS = 3000
+BRISK = traffic.OnOff(0.2, 0.3)
+
+
+def choices(rng, users):
+    """The values to draw from for every field. The first is the plain one."""
+    unequal = tuple(rng.uniform(-16, -4) for _ in range(users))
+    learned = detectors.Learned(detectors.features.Geodesic(2), "k-means", trials=500)
+    return {
+        "users": [users],
+        "snr_db": [rng.uniform(-12, -6), unequal, sim.Uniform(-14, -4)],
+        "samples": [48, 33, 80],
+        "sample_rate_hz": [1e6, 2e5],
+        "frame_s": [0.05, 0.02],
+        "signal": ["gaussian", "ofdm", "tone", "am", "pilot", signals.Mix(["single-carrier", "pilot"]), signals.Shifted("ofdm", sim.Uniform(0.1, 0.3))],
+        "channel": ["awgn", "rayleigh", "rician", "nakagami", "multipath", channels.Rayleigh(300)],
+        "noise": ["gaussian", noise.Gaussian(1), noise.Gaussian(1, common=True), noise.WorstCase(0.1), noise.Impulsive(0.02, 10), "coloured"],
+        "traffic": [BRISK, [BRISK, traffic.Replay([(0, 0.31)], 0.7)]],
+        "detector": ["energy", "vote", "vote-or", "mme", "lmpit", "max-eigenvalue", "anderson-darling", "matched-filter", learned, detectors.Custom(lambda p: p.max(axis=1), "powers")],
+        "pfa": [0.1, 0.05, 0.3],
+        "pd": [None, 0.8],
+        "own_boundary": [False, True],
+        "real_samples": [False, True],
+        "train_snr_db": [None, (-10, 0)],
+        "places": [None, sim.Places(shadowing_db=3)],
+        "receivers": [sim.Receivers(), sim.Receivers(3000), sim.Receivers(0, 2.5), sim.Receivers(dc_offset_db=-10, bits=4)],
+        "link": [network.Link(), network.Link(loss=0.3), network.Link(bit_error_rate=1e-3), network.Link(rate_bps=32_000, deadline_s=0.002)],
+        "cooperation": ["centralized", network.Relayed("line"), network.Consensus(rounds=2)],
+        "failures": [None, network.Failures(0.03, 0.01)],
+        "attack": [None, attacks.Liars(1, claim_db=0.5), attacks.Emulator(0.2)],
+        "policy": ["round-robin", access.Bandit(), "fixed"],
+        "handoff_s": [0, 0.003, 0.06],
+    }  # fmt: skip
+
+
+def drawn(seed):
+    """A scenario that is accepted, and in which at least every third trial can be decided."""
+    rng = random.Random(seed)
+    while True:
+        fields = {
+            name: rng.choice(values if name == "detector" or rng.random() < 0.6 else values[:1])
+            for name, values in choices(rng, rng.randint(2, 5)).items()
+        }
+        try:
+            scenario = sim.Scenario(**fields)
+        except ValueError:
+            continue
+        arrived = scenario.control.faults.draw_independent(Streams(0), 99).arrived
+        least = scenario.detector.features.least_users
+        if arrived is None or np.mean(arrived.sum(axis=1) >= least) > 1 / 3:
+            return scenario
+
+
+def sizes(scenario):
+    """What `agrees` must know of the threshold. Lost reports leave a third of its trials."""
+    is_direct = scenario.world.when(bool(scenario.pd)).has_shortcut(scenario.detector.base.needs)
+    trials = (DIRECT if is_direct else SAMPLED) / (3 if scenario.control.faults.loses else 1)
+    return {"calibration": trials, "held": scenario.target.rate}
+
+
+def assert_alike(first, second, scenario):
+    for rate in ("pd", "pfa"):
+        pair = [float(values_of(result)[rate]) for result in (first, second)]
+        assert agree(first, second, rate, **sizes(scenario)), (rate, pair)
+
+
+def test_every_field_takes_part():
+    assert set(choices(random.Random(0), 3)) == {f.name for f in dataclasses.fields(sim.Scenario)}
+
+
+@pytest.fixture(params=SEEDS)
+def scenario(request):
+    return drawn(request.param)
+
+
+def test_the_asked_rate_is_held(scenario):
+    scenario = scenario.replace(attack=None, own_boundary=False)
+    name, rate = scenario.target.name, scenario.target.rate
+    if name == "pd" and scenario.places:  # it is then held over all drops
+        by_drop = sim.sweep(scenario, drops=150, trials=40)["pd_by_drop"]
+        assert by_drop.mean() == pytest.approx(rate, abs=4 * by_drop.std().item() / 150**0.5)
+    else:
+        assert agrees(sim.sweep(scenario, trials=TRIALS), name, rate, **sizes(scenario))
+
+
+def test_a_memory_holds_the_asked_rate_too(scenario):
+    scenario = scenario.replace(attack=None, own_boundary=False)
+    is_vote = scenario.control.bits == 1
+    memory = (detectors.Reputation if is_vote else detectors.Tracked)(scenario.detector)
+    run = sim.simulate(scenario.replace(detector=memory), 2 * TRIALS * scenario.frame_s)
+    # Tracked scores are alike within a period of the primary, which lasts up to 15 frames.
+    alike = 1 if is_vote else 4
+    counts = {name: getattr(run.metrics, name) / alike for name in ("busy_frames", "idle_frames")}
+    known = sizes(scenario) | {"calibration": sizes(scenario)["calibration"] / alike}
+    assert agrees(run.metrics.as_dict() | counts, scenario.target.name, known["held"], **known)
+
+
+def test_the_shortcut_agrees_with_the_sample_path(scenario):
+    scenario = scenario.replace(detector=sim.train(scenario).frozen())
+    inaudible_dc = dataclasses.replace(scenario.receivers, dc_offset_db=-200)
+    sampled = scenario if scenario.receivers.converter else scenario.replace(receivers=inaudible_dc)
+    assert not sampled.world.has_shortcut(scenario.detector.base.needs)
+    assert_alike(sim.sweep(scenario, trials=TRIALS), sim.sweep(sampled, trials=TRIALS), scenario)
+
+
+def test_a_run_agrees_with_independent_trials(scenario):
+    run = sim.simulate(scenario, 2 * TRIALS * scenario.frame_s)
+    assert_alike(run.metrics, sim.sweep(scenario, trials=TRIALS), scenario)
+
+
+def test_the_order_of_the_users_changes_nothing(scenario):
+    # Turns, routes and liars tell users apart by their numbers.
+    link = dataclasses.replace(scenario.link, rate_bps=None)
+    scenario = scenario.replace(link=link, cooperation="centralized", attack=None, places=None)
+    snr_db = tuple(np.linspace(-15, -5, scenario.users))
+    rising, falling = (
+        sim.sweep(scenario, snr_db=[x], trials=TRIALS) for x in (snr_db, snr_db[::-1])
+    )
+    assert_alike(rising.squeeze(), falling.squeeze(), scenario)
+
+
+def test_negligible_impairments_change_nothing(scenario):
+    usual = scenario.receivers
+    offsets = (usual.frequency_offset_hz or 1e-3, usual.timing_offset_samples or 1e-4)
+    impaired = scenario.replace(
+        receivers=sim.Receivers(*offsets, usual.dc_offset_db, usual.bits),
+        link=dataclasses.replace(scenario.link, loss=scenario.link.loss or 1e-9),
+    )
+    if scenario.channel == channels.Rayleigh():
+        impaired = impaired.replace(channel=channels.Multipath((0, 3), (0, -100)))
+    model = sim.train(impaired).frozen()
+    results = (sim.sweep(one, detector=model, trials=TRIALS) for one in (scenario, impaired))
+    assert_alike(*results, scenario)
+
+
+def test_what_was_computed_before_changes_nothing(scenario):
+    RECENT_MODELS.clear()
+    fresh = sim.sweep(scenario, trials=200)
+    RECENT_MODELS.clear()
+    for changes in ({"channel": "multipath", "signal": "am"}, {"snr_db": 0, "failures": None}):
+        sim.train(scenario.replace(**changes))
+    assert sim.sweep(scenario, trials=200).identical(fresh)
+
+
+def test_the_received_power_is_what_the_snr_says(scenario):
+    receivers = scenario.receivers.offsets or sim.Receivers()  # a converter would clip
+    snr_db = np.linspace(60, 66, scenario.users)
+    scenario = scenario.replace(attack=None, receivers=receivers, snr_db=snr_db)
+    expected_db = snr_db + (scenario.drop(0).gain_db if scenario.places else 0)
+    powers = (abs(sim.sample(scenario, TRIALS)) ** 2).mean(axis=2) / 10 ** (expected_db / 10)
+    # A fractional delay changes the energy in so short a window a little.
+    error = 4 * powers.std(axis=0) / TRIALS**0.5 + 0.02
+    assert (abs(powers.mean(axis=0) - 1) < error).all(), powers.mean(axis=0)
