@@ -13,20 +13,30 @@ from simulator.core.protocols import Catalog
 from simulator.core.validation import Decibels, Index, Number, Positive, Share
 from simulator.setting import Setting
 
-__all__ = ["CATALOG", "Emulator", "Falsifier", "Impostor", "Liars"]
+__all__ = ["CATALOG", "Emulator", "Falsifier", "Impostor", "Liars", "PowerFalsifier"]
 
 
 @runtime_checkable
 class Falsifier(Protocol):
     """An attack on the reports. `claims` replaces votes.
 
-    To act on any other report it also needs `claimed_powers(rng, powers, finds_busy)`, which
-    returns the mean power that each user claims, (trials, users). Reports are rescaled to match.
+    To act on any other report, it must be a `PowerFalsifier` too.
     The optional `indices` lists the attackers for `plot.network_map`.
+
+    A call gets the next one or more frames of a run, or a batch of independent trials. Each run and
+    each batch has a fresh copy of the attack.
     """
 
     def claims(self, rng: Generator, finds_busy: Bool) -> Bool:
         """What each user says, given what its own test finds. Both are (trials, users)."""
+
+
+@runtime_checkable
+class PowerFalsifier(Protocol):
+    """A falsifier that also reaches reports other than votes, which are rescaled to its claims."""
+
+    def claimed_powers(self, rng: Generator, powers: Real, finds_busy: Bool) -> Real:
+        """The mean power that each user claims, given what it measured. All are (trials, users)."""
 
 
 @runtime_checkable
@@ -41,7 +51,7 @@ class Impostor(Protocol):
 
 
 @model(tag="attacks.Liars")
-class Liars(Falsifier):
+class Liars(Falsifier, PowerFalsifier):
     """Users who falsify their reports.
 
     A vote is replaced. Any other report is rescaled, so that it claims another power.
@@ -79,12 +89,12 @@ class Liars(Falsifier):
         return said
 
     def claimed_powers(self, rng: Generator, powers: Real, finds_busy: Bool) -> Real:
-        """The mean power that each user claims, shape (trials, users)."""
-        liars = self.indices
-        says_busy = self.claims(rng, finds_busy)[:, liars]
-        claimed = powers.copy()
-        claimed[:, liars] = from_db(np.where(says_busy, self.claim_db, -self.claim_db))
-        return claimed
+        says_busy = self.claims(rng, finds_busy.copy())
+        lies = says_busy != finds_busy  # a subclass may make others lie too
+        lies[:, self.indices] = True
+        return np.where(
+            lies, np.where(says_busy, *from_db([self.claim_db, -self.claim_db])), powers
+        )
 
 
 @model(tag="attacks.Emulator")

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from simulator.core.arrays import Complex, Real, from_db
 from simulator.core.models import model
-from simulator.core.protocols import Catalog, declares
+from simulator.core.protocols import Catalog, declares, overrides
 from simulator.core.randomness import complex_normal, phasor, random_phase
 from simulator.core.validation import Decibels, Index, NonNegative, Number
 from simulator.setting import Setting
@@ -124,6 +124,8 @@ class Rayleigh(FlatChannel, Channel):
     def require(self, setting: Setting) -> None:
         if (self.doppler_hz or 0) > setting.sample_rate_hz / 2:
             raise ValueError("doppler_hz exceeds half of sample_rate_hz")
+        if self.moves and overrides(self, "gains", of=Rayleigh):
+            raise ValueError("with doppler_hz, its own `gains` would be ignored: define `apply`")
 
     def gains(self, rng: Generator, trials: int, users: int) -> Complex:
         return complex_normal(rng, (trials, users))

@@ -50,3 +50,11 @@ def test_tracking_holds_pfa_in_fading_that_hardly_moves():
     error = 3.5 * pfa.std() * np.sqrt(1 / 64 + 1 / 60) + tolerance(0.1, 4000)
     assert pfa.mean() == pytest.approx(0.1, abs=error)
     assert np.mean([covers(run.metrics, "pfa", 0.1) for run in runs]) >= 0.9
+
+
+def test_tracking_holds_pd_when_its_verdicts_steer_the_policy():
+    hopping = {"traffic": [sim.traffic.OnOff()] * 2, "policy": "bandit", "handoff_s": 0.2}
+    scenario = SMALL.replace(detector="tracked-energy", snr_db=-15, pd=0.9, **hopping)
+    metrics = sim.simulate(scenario, 10_000).metrics
+    # Misses come in spells of a few frames.
+    assert metrics.pd == pytest.approx(0.9, abs=tolerance(0.9, metrics.busy_frames / 5, 10_000))

@@ -152,9 +152,9 @@ def test_a_handoff_after_a_busy_verdict_costs_its_time_too(handoff_s, frames_los
         sim.simulate(scenario.replace(policy=access.Bandit(), handoff_s=time_s), 1)
         for time_s in (0, handoff_s)
     )
-    # A frame that is lost whole would have spent 0.1 ms on sensing.
+    # A long one is rounded up to whole frames, each of which has 9.9 ms to transmit in.
     lost_s = free.metrics.throughput - run.metrics.throughput
-    assert lost_s == pytest.approx(handoff_s - frames_lost * 1e-4)
+    assert lost_s == pytest.approx((frames_lost + 1) * 0.0099 if frames_lost else handoff_s)
     assert (run.metrics.handoffs, run.metrics.undecided_frames) == (1, frames_lost)
     assert run.metrics.report_bits == pytest.approx(96 * (1 - frames_lost / 100))
 
@@ -177,3 +177,43 @@ def test_sample_gives_what_the_center_receives_from_liars():
     assert sim.train(scenario).decide(iq).mean() == pytest.approx(
         pfa, abs=tolerance(pfa, 3000, 1e4)
     )
+
+
+@pytest.mark.parametrize("policy", ["round-robin", "bandit"])
+def test_a_longer_handoff_never_gives_more_throughput(policy):
+    scenario = SMALL.replace(snr_db=0, traffic=[traffic.OnOff(0.2, 0.3)] * 2, policy=policy)
+    result = sim.sweep(scenario, handoff_s=[0, 0.02, 0.049, 0.05, 0.1, 0.5], duration_s=2000)
+    assert (result["throughput"].diff("handoff_s") <= 0.003).all()
+    assert result["throughput"][1] < result["throughput"][0] - 0.02
+    spent_s = result["handoffs"] * result["handoff_s"] + 2000 * result["throughput"]
+    assert (spent_s < 2001).all()
+
+
+def test_perfect_sensing_also_steers_the_policy():
+    hopping = {
+        "traffic": [traffic.OnOff()] * 3,
+        "policy": access.RoundRobin(True),
+        "handoff_s": 0.5,
+    }
+    scenario = SMALL.replace(snr_db=10, samples=10, **hopping)
+    nearly_perfect = sim.simulate(scenario.replace(pfa=1e-5), 500).metrics
+    assert sim.simulate(scenario, 500).metrics.throughput_perfect == pytest.approx(
+        nearly_perfect.throughput, abs=0.01
+    )
+
+
+def test_an_emulator_fades_independently_of_the_primary():
+    scenario = SMALL.replace(users=40, samples=20, snr_db=30, channel=channels.Rayleigh(0))
+    run = sim.simulate(
+        scenario.replace(attack=attacks.Emulator(1), traffic=traffic.Replay([(0, 1)], 2)), 2
+    )
+    (seen,) = run.observations()
+    assert abs(np.corrcoef(seen.powers[:20].mean(0), seen.powers[20:].mean(0))[0, 1]) < 0.55
+
+
+@pytest.mark.parametrize("signal", ["multi-component", signals.Tone(0.001)], ids=str)
+def test_a_slow_real_signal_keeps_its_power_in_a_short_window(signal):
+    scenario = SMALL.replace(users=2, samples=200, snr_db=60, real_samples=True, signal=signal)
+    plain = sim.sample(scenario, 50)
+    detuned = sim.sample(scenario.replace(receivers=sim.Receivers((2000, -2000))), 50)
+    assert (detuned**2).mean(axis=2) == pytest.approx((plain**2).mean(axis=2), rel=0.01)

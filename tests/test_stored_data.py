@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import released
-from helpers import agrees
+from helpers import SAMPLED, agrees
 
 import simulator as sim
 
@@ -75,3 +75,10 @@ def test_a_saved_result_over_time_still_gives_its_confusion_and_its_plot():
     result = sim.load(DATA / "over-time.nc")
     assert sim.confusion(result)["sensitivity"].values == pytest.approx(result["pd"].values)
     assert np.array_equal(sim.plot.pd_vs_users(result).lines[0].get_ydata(), result["pd"])
+
+
+def test_a_threshold_from_physics_that_was_mended_is_calibrated_again():
+    model = sim.load(DATA / "mended-physics.npz")
+    late = sim.Receivers(timing_offset_samples=0.001)
+    scenario = released.BASE.replace(signal="pilot", snr_db=-15, receivers=late, pd=0.9)
+    assert agrees(sim.sweep(scenario, detector=model), "pd", 0.9, SAMPLED, held=0.9)

@@ -11,9 +11,10 @@ from numpy.random import Generator
 from simulator import channels
 from simulator.checks.repeating import repeatable
 from simulator.core.arrays import Array, Real, mean_power, power, returned, window_edges
+from simulator.core.own import fresh_copy
 from simulator.core.protocols import declares
 from simulator.core.randomness import Streams, complex_normal
-from simulator.core.validation import NonNegative, checked
+from simulator.core.validation import Index, NonNegative, checked
 from simulator.recordings.replay import prepared
 from simulator.signals import drawing
 
@@ -55,15 +56,15 @@ def try_channel(channel: Any, users: int, sample_rate_hz: float) -> Array:
 
         _require_power("channel", channel, lambda rng: power(gains(rng)).mean(axis=1))
         return repeatable("channel", gains)
-    settling = checked("channel: memory", getattr(channel, "memory", 0), NonNegative)
-    length = int(settling) + 256
+    settling = checked("channel: memory", getattr(channel, "memory", 0), Index)
+    length = settling + 256
     trials = _trials(users * length)
 
     def received(rng: Generator) -> Array:
         white = complex_normal(rng, (trials, length))
         white /= np.abs(white)
         values = channel.apply(rng, white, users, channels.Timing(sample_rate_hz))
-        return returned("channel: `apply`", values, (trials, users, length))[..., int(settling) :]
+        return returned("channel: `apply`", values, (trials, users, length))[..., settling:]
 
     _require_power("channel", channel, lambda rng: power(received(rng)).mean(axis=(1, 2)))
     return repeatable("channel", received)
@@ -91,7 +92,8 @@ def try_noise(noise: Any, users: int, samples: int, real: bool, rate_hz: float) 
 
 def try_impostor(impostor: Any) -> Array:
     def transmissions(rng: Generator) -> Array:
-        return returned("attack: `transmits`", impostor.transmits(rng, 1024), (1024,), kinds="b")
+        drawn = fresh_copy("attack", impostor).transmits(rng, 1024)
+        return returned("attack: `transmits`", drawn, (1024,), kinds="b")
 
     return repeatable("attack", transmissions)
 

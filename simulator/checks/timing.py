@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from typing import Any
 
 from numpy.random import Generator
 
 from simulator.checks.repeating import repeatable
-from simulator.core.protocols import fresh_copy
+from simulator.core.own import fresh_copy
 from simulator.events.clock import checked_period
-from simulator.events.tuning import tuned
+from simulator.events.tuning import OutOfChoices, tuned
 
-_STEPS = 64
+_STEPS = 2048
 
 
 def try_traffic(traffic: Any) -> list[tuple[bool, float]]:
@@ -27,8 +28,12 @@ def try_traffic(traffic: Any) -> list[tuple[bool, float]]:
 
 def try_policy(policy: Any, channels: int) -> list[int]:
     def first_choices(rng: Generator) -> list[int]:
-        verdicts = (rng.random(_STEPS) < 0.5).tolist()
+        verdicts: list[Any] = [None, *(rng.random(_STEPS) < 0.5).tolist()]
         choices = tuned(policy, rng, channels, handoff_frames=0)
-        return [next(choices), *map(choices.send, verdicts)]
+        chosen = []
+        with suppress(OutOfChoices):  # a short run may not need as many
+            for verdict in verdicts:
+                chosen.append(choices.send(verdict))
+        return chosen
 
     return repeatable("policy", first_choices)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import inspect
+import io
 import os
+import pickle
+import sys
 import threading
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from simulator.core.devices import one_thread
 from simulator.core.progress import showing_progress
+from simulator.core.source import is_installed
 from simulator.core.validation import Whole, checked
 
 T = TypeVar("T")
@@ -31,7 +37,10 @@ def check_jobs(jobs: Any) -> Any:
 
 
 def run_all(tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
-    """Only a few tasks are in flight at a time, so memory does not grow with their number."""
+    """Only a few tasks are in flight at a time, so memory does not grow with their number.
+
+    A result must hold none of the user's own code.
+    """
     if not isinstance(jobs, int):
         return _on_cluster(tasks, jobs)
     if jobs == 1:
@@ -47,7 +56,7 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
         initializer=_stop_with,
         initargs=(os.getpid(),),
     )
-    return pool(map(delayed(_run_unseen), tasks))
+    return pool(map(delayed(_run_pickled), map(_pickled, tasks)))
 
 
 def _stop_with(parent: int) -> None:
@@ -67,27 +76,51 @@ def _run(task: Callable[[], T]) -> T:
         return task()
 
 
-def _run_unseen(task: Callable[[], T]) -> T:
-    with showing_progress(False):
-        return _run(task)
-
-
 def _run_pickled(pickled: bytes) -> Any:
-    """Both ways through cloudpickle, which also carries classes that a notebook defined."""
+    with showing_progress(False):
+        return _run(pickle.loads(pickled))
+
+
+def _pickled(task: Callable[[], Any]) -> bytes:
+    """A task with the user's own modules as they are now. A worker's import may be out of date."""
     import cloudpickle
 
-    return cloudpickle.dumps(_run_unseen(cloudpickle.loads(pickled)))
+    by_value = []
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            module = _own_module(value)
+            if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                by_value.append(module)
+            return super().reducer_override(value)
+
+    content = io.BytesIO()
+    try:
+        with suppress(TypeError, pickle.PicklingError):  # such a module can only be imported
+            Pickler(content).dump(task)
+            return content.getvalue()
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+    return cloudpickle.dumps(task)
+
+
+def _own_module(value: Any) -> Any:
+    """The user's module that `value` is, or that defines it."""
+    if inspect.isclass(value) or inspect.isfunction(value):
+        value = sys.modules.get(value.__module__)
+    is_imported = inspect.ismodule(value) and value.__name__ in sys.modules
+    return value if is_imported and not is_installed(value.__name__) else None
 
 
 def _on_cluster(tasks: Iterable[Callable[[], T]], client: Any) -> Iterator[T]:
-    import cloudpickle
-
     submit = partial(client.submit, _run_pickled, pure=False, retries=_RETRIES)
     waiting: deque[Any] = deque()
     depth = 4 * max(1, sum(client.nthreads().values()))
     for task in tasks:
-        waiting.append(submit(cloudpickle.dumps(task)))
+        waiting.append(submit(_pickled(task)))
         if len(waiting) >= depth:
-            yield cloudpickle.loads(waiting.popleft().result())
+            yield waiting.popleft().result()
     while waiting:
-        yield cloudpickle.loads(waiting.popleft().result())
+        yield waiting.popleft().result()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -10,7 +9,7 @@ from typing import Any
 
 from pydantic import PlainValidator
 
-from simulator.core.models import is_built_in, tag_of
+from simulator.core.models import tag_of
 from simulator.core.validation import suggest
 
 Catalog = Mapping[str, Callable[[], Any]]
@@ -54,7 +53,10 @@ def implements(value: Any, protocol: type) -> bool:
 def _has_methods(value: Any, protocol: type, *bound: None) -> bool:
     try:
         for name, arguments in _methods(protocol).items():
-            inspect.signature(getattr(value, name)).bind(*bound, *arguments)
+            method = getattr(value, name)
+            inspect.signature(method).bind(*bound, *arguments)
+            if getattr(method, "__func__", None) is getattr(protocol, name):
+                return False  # it only inherits the protocol's empty one
     except (AttributeError, TypeError):
         return False
     return True
@@ -78,16 +80,6 @@ def _methods(protocol: type) -> dict[str, list[str]]:
 def _described(protocol: type) -> str:
     methods = _methods(protocol).items()
     return " and ".join(f"a method `{name}` of ({', '.join(names)})" for name, names in methods)
-
-
-def fresh_copy(name: str, model: Any) -> Any:
-    """A model for one run. What the user's own keeps on `self` must not reach the next run."""
-    if is_built_in(model):
-        return model
-    try:
-        return copy.deepcopy(model)
-    except (TypeError, RuntimeError) as error:
-        raise ValueError(f"{name}: each run needs its own copy, which failed ({error})") from None
 
 
 def declares(instance: object, shortcut: str, instead_of: str) -> bool:

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import tokenize
 import types
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,12 @@ def is_installed(module: str) -> bool:
     top = module.partition(".")[0]
     if top == "simulator" or top in sys.builtin_module_names:
         return True
-    homes = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    return top != "__main__" and _file_of(top).startswith(homes)
+    return top != "__main__" and _file_of(top).startswith(_homes())
+
+
+@cache
+def _homes() -> tuple[str, ...]:
+    return sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 
 
 def _file_of(module: str) -> str:

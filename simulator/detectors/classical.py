@@ -97,6 +97,8 @@ def Vote(k: Any = "majority") -> Detector:
     """
     if isinstance(k, VoteRule):
         return Detector(k, name=f"vote({label(k)})")
+    if hasattr(k, "busy"):
+        raise ValueError("k: a rule must be an instance of a subclass of detectors.VoteRule")
     return Detector(Votes(k), name=named("vote", Votes(k)))
 
 

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Bool, Real, Weights
+from simulator.core.devices import CPU
 from simulator.core.models import model
-from simulator.core.randomness import seed_from, seeded_numpy
+from simulator.core.own import learned
+from simulator.core.randomness import Streams, seed_from, seeded_numpy
 from simulator.core.validation import Count, Number, Positive
 
 _SCORING_METHODS = ("decision_function", "predict_proba", "predict")
@@ -20,7 +22,8 @@ _SCORING_METHODS = ("decision_function", "predict_proba", "predict")
 class Classifier:
     """The base of a classifier. Define `fit` and `score`.
 
-    Fitting gives plain arrays, so that a model saves, loads and scores without pickle.
+    Fitting gives plain arrays, so that a model saves, loads and scores without pickle. So
+    `fit` must return all that it learns, and keep nothing on `self`.
     """
 
     most_trials: ClassVar[int] = 20_000
@@ -31,7 +34,7 @@ class Classifier:
     """What it must be given, for the leaderboard."""
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
-        """Learn from features (trials, features) and labels (trials,). Returns arrays by name."""
+        """Learn from features (trials, features) and labels (trials,). Returns a dict of arrays."""
         raise NotImplementedError
 
     def score(self, weights: Weights, features: Real) -> Real:
@@ -43,8 +46,16 @@ class Classifier:
         return partial(self.score, weights)
 
     def probe(self, features: Real) -> Any:
-        """Refuse now what fitting would get wrong. What it returns joins its key."""
-        return None
+        """Refuse now what fitting would get wrong. What it returns joins its key.
+
+        The first third of the trials is idle.
+        """
+        busy = np.arange(len(features)) >= len(features) // 3
+        weights = learned("classifier", self, "fit", features, busy, Streams(0).rng("probe"), CPU)
+        return np.asarray(self.scorer(weights)(features))
+
+    def require_boundary(self, weights: Weights) -> None:
+        """Refuse `own_boundary` if its own verdict does not change at the score 0."""
 
 
 @model(tag="detectors.AdaBoost")
@@ -201,27 +212,49 @@ class Scikit(Classifier):
         has_tags = hasattr(self.estimator, "__sklearn_tags__")
         kind = get_tags(self.estimator).estimator_type if has_tags else None
         can_score = any(hasattr(self.estimator, method) for method in _SCORING_METHODS)
-        if kind not in ("classifier", "regressor", None) or not can_score:
+        if not can_score:
+            raise ValueError(
+                f"classifier: {type(self.estimator).__name__} is not a classifier: it has none of "
+                f"{', '.join(_SCORING_METHODS)}, and is no detectors.classifiers.Classifier"
+            )
+        if kind not in ("classifier", "regressor", None):
             raise ValueError(
                 f"classifier: {type(self.estimator).__name__} is not a classifier: it learns "
                 "nothing from the labels, so its scores need not rise when the channel is busy. "
                 'To cluster, use "k-means" or "fcm"'
             )
 
+    def require_boundary(self, weights: Weights) -> None:
+        estimator = self._fitted(weights)
+        features = weights["features"]
+        if not hasattr(estimator, "predict"):
+            return
+        differs = (estimator.predict(features) > 0.5) != (_scikit_score(estimator, features) > 0)
+        if differs.mean() > 0.001:
+            raise ValueError(
+                f"own_boundary: {type(estimator).__name__} predicts at another threshold than "
+                "that of its scores. Hold pfa or pd instead"
+            )
+
     def scorer(self, weights: Weights) -> Callable[[Real], Real]:
+        return partial(_scikit_score, self._fitted(weights))
+
+    def _fitted(self, weights: Weights) -> Any:
         from sklearn.base import clone
 
-        estimator = clone(self.estimator)
+        estimator = clone(self.estimator, safe=False)
+        parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
         unset = [
             name
-            for name, value in estimator.get_params().items()
+            for name, value in parameters.items()
             if name.endswith("random_state") and value is None
         ]
-        estimator.set_params(**dict.fromkeys(unset, int(weights["seed"])))
+        if unset:
+            estimator.set_params(**dict.fromkeys(unset, int(weights["seed"])))
         # Splitters and searches draw from NumPy's global generator.
         with seeded_numpy(int(weights["seed"])):
             estimator.fit(weights["features"], weights["busy"].astype(int))
-        return partial(_scikit_score, estimator)
+        return estimator
 
 
 def _scikit_score(estimator: Any, features: Real) -> Real:

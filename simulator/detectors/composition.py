@@ -8,7 +8,7 @@ from pydantic import PlainValidator
 
 from simulator.core.display import label
 from simulator.core.models import model
-from simulator.core.protocols import Catalog, from_catalog, plug
+from simulator.core.protocols import Catalog, declares, from_catalog, plug
 from simulator.core.validation import Count
 from simulator.detectors import classifiers, features, neural
 from simulator.detectors.calibration import Target, refuse_below_floor
@@ -147,8 +147,8 @@ class Detector:
                 f"users: {self.label} needs at least {self.features.least_users} users or "
                 f"channels, not {setting.users}"
             )
-        setting.check(self.features)
-        setting.check(self.features.report)
+        for stage in (self.features, self.features.report, self.classifier, *self.overrides):
+            setting.check(stage)
         least_samples = self.features.report.least_samples()
         if setting.samples < least_samples:
             raise ValueError(f"samples: {self.label} needs at least {least_samples}")
@@ -162,7 +162,8 @@ class Detector:
         """Refuse a network that it cannot work in, or an attack that could not reach it."""
         faults = reporting.faults
         stage = self.features
-        if faults.averages and not (stage.pools and stage.report.can_be_averaged):
+        pools = stage.pools and declares(stage, "pools", instead_of="__call__")
+        if faults.averages and not (pools and stage.report.can_be_averaged):
             raise ValueError(
                 f"cooperation: consensus only averages, and {self.label} needs each user's own "
                 "report. Use Energy() or a cyclic detector"
@@ -172,6 +173,8 @@ class Detector:
                 f"users: {self.label} is fitted for each count of arrived reports, so the limit "
                 f"with lost reports is {EXACT_COUNTS}"
             )
+        if faults.flips and self.needs != "powers":
+            raise ValueError(f"link: bit errors need votes on the users' powers, not {self.label}")
         if target.name == "pfa":
             refuse_below_floor(target.rate, stage.false_alarm_floor(faults))
         if reporting.falsifier:

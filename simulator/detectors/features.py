@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simulator import manifold
 from simulator.core.arrays import Array, Int, Real
-from simulator.core.models import model
+from simulator.core.models import model, tag_of
 from simulator.core.validation import Count, suggest
 from simulator.detectors import reports
 from simulator.detectors.quantizers import Exact, Quantizer
@@ -78,6 +78,9 @@ class Features:
                 f"the {setting.users} users, so its covariance would be singular"
             )
 
+    def require_threshold(self, threshold: float) -> None:
+        """Refuse a calibrated threshold that shows the target to be out of reach."""
+
     def false_alarm_floor(self, faults: Faults) -> float:
         """The Pfa that the link's faults alone cause, where that is known in advance."""
         return 0.0
@@ -101,10 +104,14 @@ class Features:
         """The features of one group, (trials, features)."""
         raise NotImplementedError
 
-    def extract(self, arrived: Array, reference: Array | None) -> Real:
-        """The same, checked."""
+    def unchecked(self, arrived: Array, reference: Array | None) -> Real:
+        """The same. Other detectors share the reports, so the user's own stage gets a copy."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = np.asarray(self(arrived, reference))
+            return np.asarray(self(arrived if tag_of(type(self)) else arrived.copy(), reference))
+
+    def extract(self, arrived: Array, reference: Array | None) -> Real:
+        """The features of one group, once they are known to be finite numbers."""
+        values = self.unchecked(arrived, reference)
         if values.ndim != 2 or len(values) != len(arrived) or np.iscomplexobj(values):
             raise ValueError(
                 f"detector: features must be real, of shape ({len(arrived)}, features), "
@@ -263,6 +270,8 @@ class Crest(Cyclic):
     Args:
         fft_size: The channels of the FFT accumulation method.
     """
+
+    pools: ClassVar[bool] = True
 
     @property
     def knows(self) -> str:

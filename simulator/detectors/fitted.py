@@ -11,11 +11,12 @@ from numpy.random import Generator
 
 from simulator.core.arrays import Array, Real, Weights, returned
 from simulator.core.models import is_built_in, tagged
+from simulator.core.own import fresh_copy, learned
 from simulator.detectors.composition import Detector
 from simulator.detectors.rows import require_independent_rows
 
 _KNEE = 4.0
-_CHECKED_ROWS = 32
+_CHECKED_ROWS = 512
 
 
 @tagged("detectors.Fit")
@@ -42,18 +43,20 @@ class Fit:
     ) -> Fit:
         """From the features of idle and of busy trials, each (trials, features)."""
         assert detector.classifier
-        fit = cls(detector, reference, _scaling(idle, detector.features.shares_scale))
+        fit = cls(snapshot(detector), reference, _scaling(idle, detector.features.shares_scale))
         standard = fit._standardised(np.vstack([idle, busy]))
         is_busy = np.arange(len(standard)) >= len(idle)
-        weights = detector.classifier.fit(fit._inputs(standard), is_busy, rng, device)
+        examples = (fit._inputs(standard), is_busy)
+        weights = learned("classifier", detector.classifier, "fit", *examples, rng, device)
         fit = replace(fit, weights=weights)
         if not is_built_in(detector.classifier):
-            examples = standard[:: 1 + len(standard) // _CHECKED_ROWS]
-            require_independent_rows("classifier", fit._classifier_scores, examples)
+            some = standard[:: 1 + len(standard) // _CHECKED_ROWS]
+            require_independent_rows("classifier", fit._classifier_scores, some)
         if not detector.overrides:
             return fit
         trained_on = (standard[~is_busy], standard[is_busy], fit._classifier_scores(standard))
-        return replace(fit, override_weights=tuple(x.fit(*trained_on) for x in detector.overrides))
+        of_overrides = [learned("overrides", x, "fit", *trained_on) for x in detector.overrides]
+        return replace(fit, override_weights=tuple(of_overrides))
 
     def classify(self, features: Real) -> Real:
         """One score for each trial of (trials, features)."""
@@ -70,6 +73,11 @@ class Fit:
             overruled = override.apply(weights, standard, scores)
             scores = returned("overrides: `apply`", overruled, scores.shape, kinds="iuf")
         return scores
+
+    def build_scorer(self) -> None:
+        """Do now what the first scores would, so that not every worker has to."""
+        if self.detector.classifier:
+            self._scorer  # noqa: B018
 
     def _standardised(self, features: Real) -> Real:
         return (features - self.scaling["center"]) * self.scaling["gain"]
@@ -88,6 +96,13 @@ class Fit:
     def _scorer(self) -> Callable[[Real], Real]:
         assert self.detector.classifier
         return self.detector.classifier.scorer(self.weights)
+
+
+def snapshot(detector: Detector) -> Detector:
+    """The detector with its classifier as it is now. The user may change it later."""
+    if is_built_in(detector.classifier):
+        return detector
+    return replace(detector, classifier=fresh_copy("classifier", detector.classifier))
 
 
 def _scaling(idle: Real, shares_scale: bool) -> Weights:

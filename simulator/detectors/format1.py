@@ -125,12 +125,21 @@ def _of_scores(calibration: Calibration, scores: Real) -> Real:
 
 def holds_for(conditions: str, scenario: Any, seed: int, drop: int) -> bool:
     """Whether a model is of version 1, and was calibrated for this scenario."""
-    if not conditions.endswith(SUFFIX):
+    if not conditions.endswith(SUFFIX) or _signal_has_changed(scenario):
         return False
     try:
         return conditions == _hash(_conditions(scenario, seed, drop)) + SUFFIX
     except (source.Opaque, RecursionError):
         return False
+
+
+def _signal_has_changed(scenario: Any) -> bool:
+    """Whether the threshold rests on busy trials that version 0.1.0 drew wrongly."""
+    way = scenario.world.propagation
+    started_early = any(way.margins) and not getattr(way.signal, "stationary", False)
+    lost_power = scenario.real_samples and not way.is_flat
+    uses_busy_trials = scenario.pd or isinstance(scenario.untrained, Tracked)
+    return bool(uses_busy_trials and (started_early or lost_power))
 
 
 def _conditions(scenario: Any, seed: int, drop: int) -> list[Any]:

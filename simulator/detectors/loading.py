@@ -16,7 +16,7 @@ from simulator.core.models import TAGGED
 from simulator.core.validation import naming
 from simulator.detectors import format1
 from simulator.detectors.calibration import Calibration
-from simulator.detectors.fitted import Fit
+from simulator.detectors.fitted import Fit, snapshot
 from simulator.detectors.memory import AnyDetector
 from simulator.detectors.saving import FORMAT, OWN_CODE, SETTINGS, VERSION, describe
 from simulator.detectors.trained import Model
@@ -65,7 +65,7 @@ def _assemble(
     overrides = range(len(detector.base.overrides))
     fits = {
         count: Fit(
-            detector.base,
+            snapshot(detector.base),
             groups[f"reference.{count}"].get("value"),
             groups[f"scaling.{count}"],
             groups[f"weights.{count}"],
@@ -83,7 +83,7 @@ def _assemble(
         **{name: header[name] for name in SETTINGS},
     )
     probe = groups["probe"]
-    if probe and not np.allclose(model.probe_scores(), probe["scores"], rtol=1e-4):
+    if probe and not np.allclose(model.probe_scores(), probe["scores"], rtol=1e-4, equal_nan=True):
         raise ValueError("your code no longer scores as it did when this was saved: train it again")
     return model
 

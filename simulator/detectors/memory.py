@@ -12,11 +12,13 @@ from pydantic import PlainValidator
 from simulator.core.arrays import Real, Weights
 from simulator.core.display import label
 from simulator.core.models import fields_of, model
+from simulator.core.own import fresh_copy, learned
 from simulator.core.protocols import overrides
 from simulator.detectors.calibration import CELL_EDGES, Target
 from simulator.detectors.composition import Detector
 from simulator.detectors.reception import Reception
 from simulator.detectors.scoring import Scorer
+from simulator.setting import Setting
 
 Step: TypeAlias = Callable[[int, int, Any], float]
 """From (channel, frame, that frame's evidence) to the frame's score."""
@@ -51,7 +53,8 @@ SingleFrame = Annotated[Detector, PlainValidator(_single_frame)]
 class Memory:
     """The base of a detector that remembers earlier frames. Define `start`; the rest is optional.
 
-    Its threshold is calibrated on runs of the scenario, without attackers.
+    Its threshold is calibrated on runs of the scenario, without attackers. To give a subclass
+    parameters, decorate it with `@sim.model` and list them as fields.
 
     Args:
         detector: The single-frame detector whose evidence it carries on.
@@ -74,7 +77,8 @@ class Memory:
     def start(self, trained: Trained) -> Step:
         """A fresh memory for one run: a function `step(channel, frame, evidence)`.
 
-        It is called for each decided frame in turn, and returns a score that is high when busy.
+        It is called for each decided frame in turn, and returns a score that is high when busy, or
+        NaN to leave the frame undecided. `trained.weights` is what `fit` returned.
         """
         raise NotImplementedError
 
@@ -82,6 +86,8 @@ class Memory:
         """What it takes from each frame of a batch, (frames, ...), with NaN where undecided.
 
         By default that is the deflection: the score, mapped so that idle ones are standard normal.
+        Build on `super().evidence`, or on `scorer.assess(reception).scores`. The samples in
+        `reception.observation` are those from before the link and any attack.
         """
         from scipy.special import ndtri
 
@@ -89,7 +95,11 @@ class Memory:
         return -ndtri(levels.mean(axis=1))
 
     def fit(self, evidence: Real) -> Weights:
-        """Learn from an unlabelled run, (channels, frames, ...), with NaN where none was sensed."""
+        """Learn from the evidence of an unlabelled run, (channels, frames, ...).
+
+        That is NaN where a channel was not sensed. Return all that is learned, as a dict of arrays,
+        and keep nothing on `self`.
+        """
         return {}
 
     @property
@@ -113,6 +123,11 @@ class Memory:
     def calibrates_itself(self) -> bool:
         """Whether it has a `calibrate` of its own."""
         return overrides(self, "calibrate", of=Memory)
+
+    def require(self, setting: Setting) -> None:
+        """Refuse sizes that it cannot work with."""
+        if not overrides(self, "start", of=Memory):
+            raise ValueError(f"detector: {self.label} must define `start(trained)`")
 
     def require_target(self, target: Target) -> None:
         """Refuse to decide at a classifier's boundary, which its own scores do not have."""
@@ -141,6 +156,31 @@ class Memory:
 
 
 AnyDetector: TypeAlias = Detector | Memory
+
+
+def weights_from(
+    memory: Memory,
+    scorer: Scorer,
+    rate: float,
+    held: Iterable[Reception],
+    consecutive: Iterable[Reception],
+) -> Weights:
+    """Train a memory on given frames of one channel. It reads only those that it needs."""
+    if memory.calibrates_itself:
+        return learned("detector", memory, "calibrate", held, rate)
+    if not memory.learns:
+        return {}
+    evidence = np.concatenate([memory.evidence(scorer, reception) for reception in consecutive])
+    return learned("detector", memory, "fit", evidence.astype(float)[None])
+
+
+def started(memory: Memory, trained: Trained) -> tuple[Memory, Step]:
+    """A fresh copy of a memory for one run, and its step."""
+    memory = fresh_copy("detector", memory)
+    step = memory.start(trained)
+    if not callable(step):
+        raise ValueError(f"detector: `start` must return its `step` function, not {step!r:.60}")
+    return memory, step
 
 
 def listed(evidence: Real) -> list[Any]:

@@ -15,6 +15,8 @@ from simulator.detectors.reports import Report
 
 
 class Quantizer(Protocol):
+    """What a features stage names as its `quantizer`."""
+
     has_threshold: ClassVar[bool]
     """Whether what is sent depends on the threshold in force."""
 

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from simulator.attacks import Falsifier
 from simulator.core.arrays import returned
 from simulator.core.models import tagged
+from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Observation
 from simulator.network.delivery import IDEAL, Delivery
@@ -62,6 +63,10 @@ class Reporting:
 
     faults: Faults
     falsifier: Falsifier | None = None
+
+    def fresh(self) -> Reporting:
+        """With a copy of the attack, for one run or batch."""
+        return Reporting(self.faults, fresh_copy("attack", self.falsifier))
 
     def of_trials(self, observation: Observation, streams: Streams) -> Reception:
         """What befalls a batch of independent trials."""

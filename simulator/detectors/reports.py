@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from simulator import cyclic
 from simulator.core.arrays import Array, Int, Real, power
 from simulator.core.devices import one_thread
 from simulator.core.models import is_built_in, model
+from simulator.core.protocols import overrides
 from simulator.core.validation import Count
 from simulator.detectors.observation import Need, Observation
 from simulator.setting import Setting
@@ -53,9 +56,12 @@ class Report:
         with np.errstate(divide="ignore", invalid="ignore"):
             if is_built_in(self):  # otherwise, equal fields need not mean equal values
                 return observation.shared(self, lambda: self(observation))
-            values = np.asarray(self(observation))
-        if not np.isfinite(values).all():
-            raise ValueError("detector: a report came out NaN or infinite")
+            values = np.asarray(self(replace(observation, data=deepcopy(observation.data))))
+        shape = (len(observation), observation.users)
+        if values.shape[:2] != shape and not overrides(self, "select", of=Report):
+            raise ValueError(f"detector: a report's shape must start {shape}, not {values.shape}")
+        if np.isnan(values).any():
+            raise ValueError("detector: a report came out NaN")
         return values
 
     def select(self, reports: Array, users: Int) -> Array:

@@ -13,19 +13,20 @@ from numpy.typing import ArrayLike
 
 from simulator.core.arrays import Bool, Real, Weights, to_real
 from simulator.core.files import FilePath
-from simulator.core.models import is_built_in, tagged
+from simulator.core.models import is_built_in, tag_of, tagged
 from simulator.core.randomness import Streams
 from simulator.detectors import saving
 from simulator.detectors.calibration import Calibration
 from simulator.detectors.composition import Detector
 from simulator.detectors.fitted import Fit
-from simulator.detectors.memory import AnyDetector, Trained
+from simulator.detectors.memory import AnyDetector, Trained, started
 from simulator.detectors.observation import Observation
 from simulator.detectors.reception import Reception
 from simulator.detectors.scoring import Evidence, Scorer
 from simulator.setting import Setting
 
 _PIECE_VALUES = 2**19
+_PROBE_ROUNDS = 100
 
 
 @tagged("detectors.Model")
@@ -141,7 +142,7 @@ class Model:
         memory = self.detector.memory
         if memory is None:
             return np.concatenate([[], *(self.scorer.assess(one).scores for one in receptions)])
-        step = memory.start(self.for_memory)
+        memory, step = started(memory, self.for_memory)
         frames = (frame for one in receptions for frame in memory.prepare(self.for_memory, one))
         scores = [np.nan if x is None else step(0, frame, x) for frame, x in enumerate(frames)]
         return np.array(scores, float)
@@ -198,4 +199,8 @@ class Model:
         noise *= 1 + np.sin(time**2 % 1009 + user) / 10
         levels = np.array([0.3, 1, 3])[:, None, None] * (1 + np.sin(user) / 2) / self.samples**0.25
         iq = noise + levels * np.exp(1j * (user + time / 5))
-        return self.score(to_real(iq) if self.real_samples else iq)
+        iq = to_real(iq) if self.real_samples else iq
+        if tag_of(type(self.detector)) or not self.detector.memory:
+            return self.score(iq)
+        # A change to the user's own memory may show only after many frames.
+        return self.follow(list(self._pieces(iq)) * _PROBE_ROUNDS)

@@ -10,12 +10,14 @@ from pydantic import BeforeValidator
 
 from simulator.core.arrays import Array, Bool, Real, returned
 from simulator.core.models import model
+from simulator.core.protocols import overrides
 from simulator.core.validation import Count
 from simulator.detectors import reports
 from simulator.detectors.features import Features, Group
 from simulator.detectors.quantizers import OneBit, Quantizer
 from simulator.network.delivery import Reports
 from simulator.network.faults import Faults
+from simulator.setting import Setting
 
 _BEYOND_ANY_POWER = 1e30
 
@@ -54,6 +56,18 @@ class VoteRule(Features):
     def busy(self, votes: Reports) -> Bool:
         """The verdict on each trial, (trials,). A vote is 1, 0, or NaN if it did not arrive."""
         raise NotImplementedError
+
+    def require(self, setting: Setting) -> None:
+        if not overrides(self, "busy", of=VoteRule):
+            raise ValueError(f"detector: {type(self).__name__} must define `busy(votes)`")
+
+    def require_threshold(self, threshold: float) -> None:
+        if abs(threshold) == _BEYOND_ANY_POWER:
+            verdict = "busy" if threshold > 0 else "idle"
+            raise ValueError(
+                f"detector: this rule says {verdict} so often, however the users vote, that no "
+                "local threshold can hold the target"
+            )
 
     def groups(self, received: Reports) -> Iterator[Group]:
         users = received.arrived.shape[1]

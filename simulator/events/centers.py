@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from simulator.core.arrays import Array, Real
-from simulator.core.protocols import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors import Memory, Model
+from simulator.detectors.memory import started
 from simulator.detectors.reception import Reception
 from simulator.detectors.scoring import Evidence
 
@@ -82,11 +82,10 @@ class Remembering:
     """A memory's score depends on the channels that were sensed before, so it takes steps."""
 
     def __init__(self, model: Model, memory: Memory, frames: int, streams: Streams) -> None:
-        self._memory: Memory = fresh_copy("detector", memory)
+        self._memory, self._step = started(memory, model.for_memory)
         self._trained = model.for_memory
         self._calibration = model.final_calibration
         self._threshold = model.threshold
-        self._step = self._memory.start(self._trained)
         self._frames = frames
         self._streams = streams
         self._scores: list[float] = []

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Bool, Int, Real
-from simulator.core.protocols import fresh_copy
+from simulator.core.own import fresh_copy
 from simulator.core.validation import Positive, checked
 from simulator.sampling.sampler import Activity
 from simulator.traffic import Traffic

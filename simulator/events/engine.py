@@ -48,13 +48,14 @@ class Engine:
         evidence_for: Memory | None = None,
     ) -> None:
         self.setup = setup
+        self.falsifier = setup.reporting.fresh().falsifier
         self.frames = frames
         self.streams = streams
         self.env = simpy.Environment()
         self.air = Air(setup, model.base.needs, frames, streams, purpose, device)
         self.center = center_for(model, frames, streams, evidence_for)
         channels = len(setup.schedule.traffics)
-        handoff_frames, _ = setup.schedule.handoff
+        handoff_frames = setup.schedule.handoff_frames
         self.choices = tuned(setup.schedule.policy, streams.rng("policy"), channels, handoff_frames)
         self.channel = next(self.choices)
         # Lists by channel have a last entry for RETUNING.
@@ -134,8 +135,7 @@ class Engine:
         offers = []
         for channel in range(len(self.air.timetables)):
             windows = self.air.observe(channel, block)
-            falsifier = self.setup.reporting.falsifier
-            reception = Reception(windows.observation, delivery, falsifier, windows.streams)
+            reception = Reception(windows.observation, delivery, self.falsifier, windows.streams)
             offers.append(self.center.offer(reception))
             offers[-1].columns["switched"] = windows.switched
         return offers

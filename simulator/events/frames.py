@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from simulator.core.arrays import Array, Bool, Int, Real
 from simulator.detectors.calibration import Verdicts
-from simulator.events.clock import Timetable
+from simulator.events.clock import Timetable, ticks
 from simulator.events.schedule import Schedule
-from simulator.events.tuning import RETUNING
+from simulator.events.tuning import RETUNING, OutOfChoices, tuned
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,8 @@ class Airtime(NamedTuple):
 def airtime(schedule: Schedule, frames: Frames) -> Airtime:
     edges = np.arange(len(frames) + 1) * schedule.frame_ticks
     stop = edges[1:]
-    _, retuning_ticks = schedule.handoff
-    start = np.minimum(edges[:-1] + schedule.decision_tick + frames.changed * retuning_ticks, stop)
+    retuning = frames.changed * min(ticks(schedule.handoff_s), schedule.frame_ticks)
+    start = np.minimum(edges[:-1] + schedule.decision_tick + retuning, stop)
     start = np.where(frames.sensed, start, stop)
     collided = np.zeros_like(start)
     busy = np.zeros_like(start)
@@ -87,3 +90,23 @@ def airtime(schedule: Schedule, frames: Frames) -> Airtime:
         busy += np.diff(busy_by)
     idle = len(frames.timetables) * schedule.frame_ticks - busy
     return Airtime(start, stop - start - collided, collided, idle, busy)
+
+
+def sensed_perfectly(schedule: Schedule, frames: Frames, rng: Generator) -> Frames:
+    """The same run, as to `channel` and `busy`, if the policy had always been told the truth."""
+    if len(frames.timetables) == 1:
+        return frames
+    switches = [timetable.switches.tolist() for timetable in frames.timetables]
+    switches.append([])  # for RETUNING
+    choices = tuned(schedule.policy, rng, len(frames.timetables), schedule.handoff_frames)
+    channels = [RETUNING] * len(frames)
+    busy = [False] * len(frames)
+    window_end = max(schedule.sensing_ticks - 1, 0)
+    frame_ticks = schedule.frame_ticks
+    with suppress(OutOfChoices):
+        channel = next(choices)
+        for frame in range(len(frames)):
+            channels[frame] = channel
+            busy[frame] = bisect_right(switches[channel], window_end + frame * frame_ticks) % 2 == 1
+            channel = choices.send(busy[frame])
+    return replace(frames, channel=np.array(channels, np.int16), busy=np.array(busy))

@@ -31,7 +31,7 @@ class Metrics:
     """What a run achieved. A rate with nothing to count is NaN.
 
     `…_low` and `…_high` bound a 95 % interval for the long-run value. `…_perfect` is the value if
-    each verdict were the true state when sensing ended.
+    each verdict, also to the policy, were the true state when sensing ended.
 
     Args:
         pd: The share of busy verdicts, among the decided windows that were wholly busy.

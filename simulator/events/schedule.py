@@ -39,9 +39,10 @@ class Schedule:
         return min(ticks(self.sensing_s + self.reporting_s), self.frame_ticks)
 
     @property
-    def handoff(self) -> tuple[int, int]:
-        """The whole frames that a hand-off takes, and the ticks that it then still needs."""
-        return divmod(ticks(self.handoff_s), self.frame_ticks)
+    def handoff_frames(self) -> int:
+        """The frames that a hand-off takes whole, because it leaves them no time to sense."""
+        free_ticks = self.frame_ticks - self.decision_tick
+        return max(0, -(-(ticks(self.handoff_s) - free_ticks) // self.frame_ticks))
 
 
 @tagged("events.Setup")

@@ -28,13 +28,18 @@ class Totals(NamedTuple):
 
 
 def count(
-    setup: Setup, control: ControlChannel, frames: Frames, depends: dict[str, Dependence]
+    setup: Setup,
+    control: ControlChannel,
+    frames: Frames,
+    perfect: Frames,
+    depends: dict[str, Dependence],
 ) -> Totals:
-    """Everything that `Metrics` is made from."""
+    """Everything that `Metrics` is made from. `perfect` is the run with perfect sensing."""
     totals = Totals({}, {}, {})
     time = airtime(setup.schedule, frames)
     _count_verdicts(totals, frames)
     _count_airtime(totals, setup.schedule, frames, time)
+    _count_perfect(totals, time if perfect is frames else airtime(setup.schedule, perfect), perfect)
     _count_periods(totals, setup.schedule, frames)
     _count_reporting(totals, setup.schedule, control, frames, time)
     for name, sums in totals.shares.items():
@@ -87,12 +92,19 @@ def _count_airtime(totals: Totals, schedule: Schedule, frames: Frames, time: Air
             decisions=min(wholes.sum() / schedule.frame_ticks, len(frames)),
             is_binomial=False,
         )
-        totals.ratios[f"{name}_perfect"] = (float(part @ ~frames.busy), wholes.sum())
     used = np.bincount(frames.channel[sends], time.clear[sends], len(frames.timetables))
     idle = [
         np.diff(timetable.periods(busy=False)).sum(dtype=float) for timetable in frames.timetables
     ]
     totals.ratios["channel_utilization"] = (used.tolist(), idle)
+
+
+def _count_perfect(totals: Totals, time: Airtime, perfect: Frames) -> None:
+    clear = float(time.clear @ ~perfect.busy)
+    collided = float(time.collided @ ~perfect.busy)
+    parts = {"hole_utilization": clear, "interference": collided, "throughput": clear}
+    for name, part in parts.items():
+        totals.ratios[f"{name}_perfect"] = (part, sum(totals.shares[name].wholes))
 
 
 def _count_periods(totals: Totals, schedule: Schedule, frames: Frames) -> None:

@@ -8,10 +8,14 @@ from typing import Any
 from numpy.random import Generator
 
 from simulator.access import Choices, Policy
-from simulator.core.protocols import fresh_copy
+from simulator.core.own import fresh_copy
 
 RETUNING = -1
 """The channel of a frame that a hand-off takes whole. Nothing is sensed or sent in it."""
+
+
+class OutOfChoices(ValueError):
+    """The policy's generator has ended."""
 
 
 def tuned(policy: Policy, rng: Generator, channels: int, handoff_frames: int) -> Choices:
@@ -30,7 +34,7 @@ def tuned(policy: Policy, rng: Generator, channels: int, handoff_frames: int) ->
                 yield RETUNING
             channel = choice
     except StopIteration:
-        raise ValueError("policy: its choices end before the run does") from None
+        raise OutOfChoices("policy: its choices end before the run does") from None
 
 
 def _checked(choice: Any, channels: int) -> int:

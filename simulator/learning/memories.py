@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simulator.core.arrays import Real, Weights
+from simulator.core.arrays import Real, Weights, count_true
 from simulator.core.intervals import Z, batch_sums, ratio_spread
 from simulator.core.models import tagged
+from simulator.core.own import learned
 from simulator.core.randomness import Streams
 from simulator.detectors import Memory, Model
 from simulator.detectors.calibration import Calibration, Target
@@ -24,6 +25,7 @@ _MOST_PILOT_FRAMES = 12_000
 _RAREST_SHARE = 0.02
 _LEAST_EVENTS = 10
 _SLOW_STATES = 64
+_MOST_ROUNDS = 12
 
 
 @tagged("learning.MemoryTask")
@@ -46,18 +48,44 @@ class MemoryTask:
             memory_weights=self._fit(memory, min(trials, _MOST_FIT_FRAMES)),
             memory_calibration=Calibration.fixed(0, np.zeros(1)),
         )
-        # The threshold steers a policy, so a pilot run gets it about right.
+        # A pilot run tells how many frames count, and roughly where the threshold lies.
         pilot_frames = min(trials // 4, _MOST_PILOT_FRAMES)
         scores = self._held_scores(self._runs(model, pilot_frames, "calibrate", "pilot"))
-        model = self._calibrated(model, scores) or model
         share = max(len(scores) / pilot_frames, _RAREST_SHARE)
-        runs = self._runs(model, math.ceil(1.1 * trials / share), "calibrate", "final")
-        if calibrated := self._calibrated(model, self._held_scores(runs)):
-            return calibrated
-        raise ValueError(
-            f"traffic: too few frames are wholly {'busy' if self.target.is_busy else 'idle'} and "
-            f"decided to calibrate {model.label} on"
-        )
+        frames = math.ceil(1.1 * trials / share)
+        return self._settled(self._calibrated(model, scores) or model, frames)
+
+    def _settled(self, model: Model, frames: int) -> Model:
+        """Calibrate on a long run, and again until the threshold holds in a run that it steered.
+
+        With several channels, verdicts decide what is sensed, and so what the scores are.
+        """
+        too_low = -np.inf
+        too_high = np.inf
+        for _ in range(_MOST_ROUNDS):
+            scores = self._held_scores(self._runs(model, frames, "calibrate", "final"))
+            calibrated = self._calibrated(model, scores)
+            if calibrated is None:
+                state = "busy" if self.target.is_busy else "idle"
+                raise ValueError(
+                    f"traffic: too few frames are wholly {state} and get a score from "
+                    f"{model.label}, so it cannot be calibrated"
+                )
+            surplus = count_true(scores > model.threshold) - self.target.rate * len(scores)
+            is_held = surplus**2 <= len(scores) * self.target.rarer
+            if is_held or calibrated.threshold == model.threshold or self._has_one_channel:
+                return calibrated
+            if surplus > 0:
+                too_low = model.threshold
+            else:
+                too_high = model.threshold
+            middle = (too_low + too_high) / 2
+            model = _moved(calibrated, middle) if np.isfinite(middle) else calibrated
+        return model
+
+    @property
+    def _has_one_channel(self) -> bool:
+        return len(self.setup.schedule.traffics) == 1
 
     def _fit(self, memory: Memory, frames: int) -> Weights:
         if not memory.learns:
@@ -69,7 +97,7 @@ class MemoryTask:
         by_channel = np.full((len(self.setup.schedule.traffics), *evidence.shape), np.nan)
         for channel, frames_on_it in enumerate(by_channel):
             frames_on_it[sensed == channel] = evidence[sensed == channel]
-        return memory.fit(by_channel)
+        return learned("detector", memory, "fit", by_channel)
 
     def _runs(
         self,
@@ -110,3 +138,10 @@ class MemoryTask:
         recorded = self.setup.world.when(self.target.is_busy).recorded_decisions
         calibration = Calibration.holding(rate, scores, scores, min(independent, recorded))
         return replace(model, memory_calibration=calibration)
+
+
+def _moved(model: Model, threshold: float) -> Model:
+    """The model with another threshold, whose interval is as wide."""
+    calibration = model.final_calibration
+    thresholds = calibration.thresholds + threshold - calibration.threshold
+    return replace(model, memory_calibration=replace(calibration, thresholds=thresholds))

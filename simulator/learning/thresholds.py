@@ -12,6 +12,7 @@ import numpy as np
 
 from simulator.core.arrays import Real
 from simulator.core.models import tagged
+from simulator.core.own import learned
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.calibration import Calibration, Target, refuse_below_floor
@@ -95,13 +96,18 @@ class ThresholdTask:
     device: str
 
     def __call__(self) -> Model:
+        if self.target.name == "own_boundary":
+            for fit in self.model.fits.values():
+                assert fit.detector.classifier
+                fit.detector.classifier.require_boundary(fit.weights)
         calibrations = self._with_flipped_votes() if self.faults.flips else self._by_count()
         model = replace(self.model, calibrations=calibrations)
         memory = model.detector.memory
         if memory is None:
             return model
         trials = itertools.starmap(Reporting(self.faults).of_trials, self._batches(self.target))
-        return replace(model, memory_weights=memory.calibrate(trials, self.target.rate))
+        weights = learned("detector", memory, "calibrate", trials, self.target.rate)
+        return replace(model, memory_weights=weights)
 
     def _by_count(self) -> dict[int, Calibration]:
         arrivals = Arrivals(self.model.base, self.faults, self.counts)
@@ -127,7 +133,9 @@ class ThresholdTask:
         if sampler.world.primary:
             drops = sampler.world.primary.distinct_drops(sampler.chunk, self.model.users)
             independent = min(independent, len(held) * drops / sampler.chunk)
-        return Calibration.holding(self.target.rate, held, idle, independent)
+        calibration = Calibration.holding(self.target.rate, held, idle, independent)
+        self.model.base.features.require_threshold(calibration.threshold)
+        return calibration
 
     def _with_flipped_votes(self) -> dict[int, Calibration]:
         """A search, since flipped bits make each score depend on the threshold itself."""

@@ -131,7 +131,9 @@ class Request:
 
     @cached_property
     def _honest_setup(self) -> Setup:
-        schedule = replace(self.setup.schedule, reporting_s=0.0)  # no score depends on it
+        schedule = self.setup.schedule
+        if not schedule.handoff_s:  # then no score depends on the time that reports take
+            schedule = replace(schedule, reporting_s=0.0)
         return Setup(self.setup.world.honest, Reporting(self.setup.reporting.faults), schedule)
 
 

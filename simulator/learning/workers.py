@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -14,6 +14,7 @@ from simulator.core.identity import Fingerprints
 from simulator.core.parallel import run_all
 from simulator.core.progress import progress
 from simulator.detectors import Model
+from simulator.detectors.fitted import snapshot
 from simulator.learning.store import Store
 
 RECENT_MODELS: OrderedDict[str, Model] = OrderedDict()
@@ -57,12 +58,18 @@ class Workers:
         distinct = {key: task for key, task in zip(keys, tasks, strict=True) if task}
         found = {key: self._known(key, task) for key, task in distinct.items()}
         missing = [key for key, model in found.items() if model is None]
-        made = run_all([distinct[key] for key in missing], self.jobs if len(missing) > 1 else 1)
+        made = self._compute([distinct[key] for key in missing])
         for model, key in zip(progress(made, len(missing), title), missing, strict=True):
             found[key] = model
             self.store.put_model(key, model)
             _remember(key, model)
         return [found.get(key) for key in keys]
+
+    def _compute(self, tasks: list[ModelTask]) -> Iterator[Model]:
+        if self.jobs == 1 or len(tasks) < 2:
+            return run_all(tasks, 1)
+        arrays = run_all([partial(_without_code, task) for task in tasks], self.jobs)
+        return (_with_code(model, task) for model, task in zip(arrays, tasks, strict=True))
 
     def _known(self, key: str, task: ModelTask) -> Model | None:
         stored = self.store.get_model(key, task.model.detector)
@@ -91,6 +98,22 @@ class Workers:
                 self.store.put(job.keys[place], value)
             for place, value in enumerate(values):
                 job.deliver(place, value)
+
+
+def _without_code(task: ModelTask) -> Model:
+    """What a worker sends back. Its copies of the user's classes must not replace the originals."""
+    model = task()
+    nothing: Any = None
+    fits = {count: replace(fit, detector=nothing) for count, fit in model.fits.items()}
+    return replace(model, detector=nothing, fits={} if task.model.fits else fits)
+
+
+def _with_code(model: Model, task: ModelTask) -> Model:
+    detector = snapshot(task.model.base)
+    fits = {count: replace(fit, detector=detector) for count, fit in model.fits.items()}
+    for fit in fits.values():
+        fit.build_scorer()
+    return replace(model, detector=task.model.detector, fits=task.model.fits or fits)
 
 
 def _remember(key: str, model: Model) -> None:

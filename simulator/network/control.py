@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from simulator.core.arrays import Int, returned
-from simulator.core.models import tagged
+from simulator.core.identity import fingerprint
+from simulator.core.models import is_built_in, tagged
 from simulator.core.protocols import implements
 from simulator.core.validation import Index, checked
 from simulator.network.cooperation import CENTER, Averaging, Routing
@@ -33,8 +35,13 @@ def plan(
     users: int, bits: int, link: Link, cooperation: Routing | Averaging, failures: Failures | None
 ) -> ControlChannel:
     """Work out the turns in which users send, and what can happen to each report."""
-    planner = _plan_routes if implements(cooperation, Routing) else _plan_exchanges
-    return planner(users, bits, link, cooperation, failures)  # type: ignore[arg-type]
+    planner: Any = _plan_routes if implements(cooperation, Routing) else _plan_exchanges
+    control = planner(users, bits, link, cooperation, failures)
+    if not is_built_in(cooperation):
+        again = planner(users, bits, link, cooperation, failures)
+        if fingerprint(again) != fingerprint(control):
+            raise ValueError("it gave another network the second time, so no seed could fix it")
+    return control
 
 
 def _plan_routes(
@@ -73,10 +80,13 @@ def _plan_exchanges(
     users: int, bits: int, link: Link, averaging: Averaging, failures: Failures | None
 ) -> ControlChannel:
     pairs, weights = averaging.exchanges(users)
-    weights = returned("`exchanges`", weights, (len(pairs),), kinds="f")
+    weights = returned("`exchanges`", weights, (len(pairs),), kinds="iuf")
     pairs = returned("`exchanges`", pairs, (len(pairs), 2), kinds="iu")
     if pairs.min(initial=0) < 0 or pairs.max(initial=0) >= users:
         raise ValueError(f"`exchanges` names a user who is not among the {users}")
+    given_up = np.bincount(pairs.ravel(), np.repeat(weights, 2), users)
+    if weights.min(initial=0) < 0 or given_up.max() > _ROUNDING:
+        raise ValueError("`exchanges` must give weights from 0 up, at most 1 in sum for each user")
     round_s = users * link.sending_s(bits) + link.delay_s
     in_time = _deadline_s(link) * _ROUNDING / round_s if round_s else np.inf
     rounds = int(min(checked("rounds", getattr(averaging, "rounds", None), Index), in_time))

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator
 
 from simulator.core.arrays import Int, Real
 from simulator.core.models import model
-from simulator.core.protocols import Catalog
+from simulator.core.protocols import Catalog, overrides
 from simulator.core.validation import Count, suggest
 
 if TYPE_CHECKING:
@@ -94,6 +94,12 @@ def _build(graph: Any, users: int, with_center: bool) -> nx.Graph:
     return built
 
 
+def _shortest_routes(graph: nx.Graph) -> list[tuple[int, Any]]:
+    import networkx as nx
+
+    return [(user, nearer) for nearer, user in nx.bfs_edges(graph, CENTER)]
+
+
 @model(tag="network.Centralized")
 class Centralized(Routing):
     """Every user reports straight to the fusion center.
@@ -107,6 +113,8 @@ class Centralized(Routing):
         return _build([(CENTER, user) for user in range(users)], users, with_center=True)
 
     def routes(self, users: int) -> list[tuple[int, Any]]:
+        if overrides(self, "layout", of=Centralized):
+            return _shortest_routes(self.layout(users))
         return [(user, CENTER) for user in range(users)]
 
 
@@ -131,9 +139,7 @@ class Relayed(Routing):
         return _build(self.graph, users, with_center=True)
 
     def routes(self, users: int) -> list[tuple[int, Any]]:
-        import networkx as nx
-
-        return [(user, nearer) for nearer, user in nx.bfs_edges(self.layout(users), CENTER)]
+        return _shortest_routes(self.layout(users))
 
 
 @model(tag="network.Consensus")

@@ -91,16 +91,13 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
     canvas.draw()
     background = canvas.copy_from_bbox(figure.bbox)
     pictures = []
-    columns = (trace[name].values for name in ("time", "busy", "decision"))
-    for frame, (time_s, busy, decision) in enumerate(zip(*columns, strict=True)):
+    columns = (trace[name].values for name in ("time", "busy"))
+    for frame, (time_s, busy) in enumerate(zip(*columns, strict=True)):
         primary.set_facecolor(style.RED if busy else "white")
         trail.set_data(points[:, max(0, frame - _TRAIL) : frame + 1])
         for curtain in curtains:
             curtain.set_x(time_s + run.scenario.frame_s / 2)
-        error = "" if busy == decision else " (a miss)" if busy else " (a false alarm)"
-        state = "on" if busy else "off"
-        verdict = "busy" if decision else "idle"
-        caption.set_text(f"{time_s:.3f} s: primary {state}, verdict {verdict}{error}")
+        caption.set_text(f"{time_s:.3f} s: {_caption(run, frame)}")
         canvas.restore_region(background)
         for artist in moving:
             figure.draw_artist(artist)
@@ -112,6 +109,19 @@ def animate(run: Run, path: FilePath | None = None, frames: int = 200, fps: floa
     return movie
 
 
+def _caption(run: Run, frame: int) -> str:
+    if not run.frames.sensed[frame]:
+        return "changing channel"
+    busy = run.frames.busy[frame]
+    decision = run.frames.decision[frame]
+    text = f"primary {'on' if busy else 'off'}, verdict {'busy' if decision else 'idle'}"
+    if not run.frames.decided[frame]:
+        return f"{text} (undecided)"
+    if busy == decision:
+        return text
+    return f"{text} ({'a miss' if busy else 'a false alarm'})"
+
+
 def _path(run: Run, chart: Chart, count: int) -> np.ndarray:
     """Each frame's own covariance on the chart. Powers alone give just its diagonal."""
     sensed = run.frames.channel[:count]
@@ -119,7 +129,7 @@ def _path(run: Run, chart: Chart, count: int) -> np.ndarray:
     for channel in np.unique(sensed[run.frames.sensed[:count]]).tolist():
         blocks = []
         for observation in run.observations(channel):
-            reception = Reception(observation, falsifier=run.scenario.reporting.falsifier)
+            reception = Reception(observation, falsifier=run.scenario.reporting.fresh().falsifier)
             blocks.append(_whole_covariances(reception.as_claimed())[:count])
             if sum(map(len, blocks)) >= count:
                 break

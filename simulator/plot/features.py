@@ -51,7 +51,7 @@ class Chart:
             (True, "busy", style.DARK, "."),
         ):
             sampler = Sampler(self.setup.world.when(busy), 1, self.streams)
-            points = self.place(self._covariances(sampler, self.setup.reporting.falsifier))
+            points = self.place(self._covariances(sampler, self.setup.reporting.fresh().falsifier))
             ax.plot(*points, marker, color=colour, markersize=4, alpha=alpha, label=label)
         ax.plot(0, 0, "*", color=style.RED, markersize=12, clip_on=False, label="noise mean")
         ax.set(

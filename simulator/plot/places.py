@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Real, runs
 from simulator.core.ranges import Uniform
 from simulator.network import CENTER
 from simulator.network.places import Drop
@@ -145,6 +145,11 @@ def channel_use(
         markersize=4,
         label="sensed busy",
     )
+    retuning = runs(~run.frames.sensed[rows]) + rows.start
+    if len(retuning):
+        spans = np.column_stack([retuning[:, 0], np.diff(retuning)]) * frame_s
+        height = (-0.5, len(run.scenario.traffics))
+        ax.broken_barh(spans, height, color=style.ORANGE, alpha=0.25, linewidth=0, label="hand-off")
     ax.set(xlabel="Time (s)", ylabel="Licensed channel", xlim=(start_s, stop_s))
     style.legend_beside(ax)
     return ax

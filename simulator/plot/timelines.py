@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simulator.events.clock import TICKS_PER_S, ticks
+from simulator.events.tuning import RETUNING
 from simulator.plot import style
 from simulator.studies.simulation import Run
 
@@ -101,6 +102,16 @@ def _errors(trace: xarray.Dataset) -> dict[str, tuple[np.ndarray, str, str]]:
     }
 
 
+def _unscored(trace: xarray.Dataset) -> dict[str, tuple[np.ndarray, str, str]]:
+    """The kinds of frame without a score that the trace has."""
+    retuning = trace["channel"].values == RETUNING
+    kinds = {
+        "undecided": (~trace["decided"].values & ~retuning, style.PINK, "s"),
+        "hand-off": (retuning, style.ORANGE, "|"),
+    }
+    return {label: kind for label, kind in kinds.items() if kind[0].any()}
+
+
 def draw_scores(trace: xarray.Dataset, ax: Axes) -> None:
     time = trace["time"].values
     busy = trace["busy"].values
@@ -128,10 +139,8 @@ def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
     ax.plot(
         time, decision, color=style.GREY, drawstyle="steps-post", linewidth=0.7, label="decision"
     )
-    marks = _errors(trace) | {"undecided": (~trace["decided"].values, style.PINK, "s")}
-    for label, (chosen, colour, marker) in marks.items():
-        if chosen.any() or label != "undecided":
-            ax.plot(time[chosen], decision[chosen], marker, color=colour, markersize=4, label=label)
+    for label, (chosen, colour, marker) in (_unscored(trace) | _errors(trace)).items():
+        ax.plot(time[chosen], decision[chosen], marker, color=colour, markersize=4, label=label)
     ax.set(yticks=[0, 1], yticklabels=["idle", "busy"], ylim=(-0.3, 1.3), ylabel="Decision")
 
 
@@ -167,14 +176,15 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     frames = np.diff(starts, append=trace.sizes["time"])
     busy = trace["busy"].values
     score = trace["score"].values
+    all_s = frames * run.scenario.frame_s * len(run.scenario.traffics)
     panels[0].fill_between(
         time,
-        style.binned(busy, starts) / frames,
+        1 - style.binned(trace["idle_s"].values, starts) / all_s,
         step="post",
         color=style.GREY,
         label="primary busy",
     )
-    panels[0].set(ylabel="Share of\nframes", ylim=(0, 1))
+    panels[0].set(ylabel="Share\nof time", ylim=(0, 1))
     for chosen, label, colour, dashes in (
         (busy, "busy", style.DARK, "-"),
         (~busy, "idle", style.SKY, "-."),
@@ -194,12 +204,12 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
             linestyle=dashes,
             label=f"{label}: median, 10–90 %",
         )
-    panels[1].plot(
-        time, trace["threshold"].values[starts], "--", color=style.RED, label="threshold"
-    )
+    threshold = np.fmax.reduceat(trace["threshold"].values, starts)
+    panels[1].plot(time, threshold, "--", color=style.RED, label="threshold")
     panels[1].set_ylabel("Score")
+    kinds = _errors(trace) | _unscored(trace)
     for dashes, (label, (chosen, colour, _)) in zip(
-        ("-", ":"), _errors(trace).items(), strict=True
+        ("-", ":", "--", "-."), kinds.items(), strict=False
     ):
         panels[2].step(
             time,

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from simulator import channels
-from simulator.core.arrays import Complex, returned
+from simulator.core.arrays import Complex, Real, mean_power, returned
 from simulator.core.randomness import Streams
 from simulator.sampling.world import Frontend, Propagation
+
+_TINY = 1e-30
 
 
 def flat_gains(channel: Any, streams: Streams, trials: int, frontend: Frontend) -> Complex:
@@ -34,8 +36,9 @@ def arriving(
     trials, length = waveform.shape
     channel: Any = propagation.channel
     is_analytic = frontend.real and not propagation.is_flat
+    sent = waveform
     if is_analytic:
-        waveform = _analytic(waveform)
+        waveform = _analytic(sent)
     if channels.is_flat(channel):
         gains = flat_gains(channel, streams, trials, frontend)
         signal = waveform[:, None]
@@ -49,8 +52,21 @@ def arriving(
         rng = streams.rng("offsets")
         signal = propagation.offsets.offset(rng, signal, frontend.users, timing.sample_rate_hz)
     before, _ = propagation.margins
-    signal = signal[..., before : before + frontend.samples]
-    return gains, signal.real * 2**0.5 if is_analytic else signal
+    window = slice(before, before + frontend.samples)
+    if is_analytic:
+        return gains, _real_again(signal[..., window], waveform[:, window], sent[:, window])
+    return gains, signal[..., window]
+
+
+def _real_again(signal: Complex, analytic: Complex, sent: Real) -> Real:
+    """The real part, with the power of what was sent times the gain on its way.
+
+    In a window that holds few cycles, the real part's own power would depend on the phase.
+    """
+    gain = mean_power(signal) / (mean_power(analytic)[:, None] + _TINY)
+    wanted = gain * mean_power(sent)[:, None]
+    scale = np.sqrt(wanted / (mean_power(signal.real) + _TINY), dtype=np.float32)
+    return signal.real * scale[..., None]
 
 
 def _analytic(waveform: Complex) -> Complex:

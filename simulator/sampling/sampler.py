@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator import channels
+from simulator.attacks import Impostor
 from simulator.core import covariance
 from simulator.core.arrays import Bool, Complex, Int, Real, returned, to_real, window_edges
 from simulator.core.devices import CPU
 from simulator.core.models import is_built_in, tagged
+from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
 from simulator.recordings.replay import Purpose
@@ -39,10 +41,16 @@ class Activity:
 
 
 class Transmissions(NamedTuple):
-    """The trials in which something is on the air, and its amplitude at each user in those."""
+    """What one transmitter sends in a chunk."""
 
     trials: Int
     amplitudes: Real
+    """At each user, in those trials."""
+    activity: Activity
+    streams: Streams
+    """For this chunk."""
+    lasting_streams: Streams
+    """For fading that continues through a run."""
 
 
 @tagged("sampling.Sampler")
@@ -85,6 +93,10 @@ class Sampler:
             )
         return _clipped((2**19 if self.device == CPU else 2**24) // values, 1024)
 
+    def fresh(self) -> Sampler:
+        """The same sampler, with a new copy of any impostor."""
+        return replace(self) if self.world.impostor else self
+
     def trials(self, count: int, first_chunk: int = 0) -> Iterator[tuple[Observation, Streams]]:
         """Independent trials, a chunk at a time, each with streams for its other draws.
 
@@ -97,10 +109,10 @@ class Sampler:
     def observe(self, chunk: int, activity: Activity) -> Observation:
         """One chunk of windows."""
         streams = self.streams.child(chunk)
-        sent = self._transmissions(streams, activity.on)
+        sent = self._transmissions(chunk, activity)
         if self.representation == "samples":
-            return Observation.of(self._samples(streams, activity, sent), self.device)
-        return self._draw_directly(streams, activity, sent)
+            return Observation.of(self._samples(streams, activity.on, sent), self.device)
+        return self._draw_directly(streams, activity.on, sent)
 
     @cached_property
     def _noise(self) -> Any:
@@ -111,53 +123,56 @@ class Sampler:
         assert self.world.propagation
         return self.world.propagation.signal_for(self.purpose, self.world.frontend.real)
 
-    def _transmissions(self, streams: Streams, on: Bool) -> Transmissions:
-        world = self.world
-        users = world.frontend.users
-        sending = np.flatnonzero(on)
-        amplitudes = np.zeros((1, 1))
-        if world.primary and len(sending):
-            amplitudes = world.primary.amplitudes(streams, len(sending), users)
-        if not (world.impostor and world.impostor_strength):
-            return Transmissions(sending, amplitudes)
-        attacks = world.impostor.transmits(streams.rng("attack"), len(on))
-        attacks = returned("attack: `transmits`", attacks, on.shape, kinds="b")
-        either = np.empty((len(on), users))
-        either[:] = world.impostor_strength.amplitudes(streams.child("attack"), len(on), users)
-        either[sending] = amplitudes
-        return Transmissions(np.flatnonzero(on | attacks), either[on | attacks])
+    @cached_property
+    def _impostor(self) -> Impostor | None:
+        return fresh_copy("attack", self.world.impostor)
+
+    def _transmissions(self, chunk: int, activity: Activity) -> Iterator[Transmissions]:
+        """The primary's, and an impostor's. Each has its own waveforms and fading."""
+        senders = [(self.world.primary, activity, self.streams)]
+        if self._impostor:
+            own_streams = self.streams.child("attack")
+            attacks = self._impostor.transmits(own_streams.rng(chunk), len(activity.on))
+            attacks = returned("attack: `transmits`", attacks, activity.on.shape, kinds="b")
+            imitation = Activity(attacks & ~activity.on, start_s=activity.start_s)
+            senders.append((self.world.impostor_strength, imitation, own_streams))
+        for strength, sending, lasting_streams in senders:
+            trials = np.flatnonzero(sending.on)
+            if strength and len(trials):
+                streams = lasting_streams.child(chunk)
+                amplitudes = strength.amplitudes(streams, len(trials), self.world.frontend.users)
+                yield Transmissions(trials, amplitudes, sending, streams, lasting_streams)
 
     def _draw_directly(
-        self, streams: Streams, activity: Activity, sent: Transmissions
+        self, streams: Streams, on: Bool, transmissions: Iterable[Transmissions]
     ) -> Observation:
         frontend = self.world.frontend
         real = frontend.real
         windows = self.representation if isinstance(self.representation, int) else 1
         edges = window_edges(frontend.samples, windows)
-        gains = np.zeros((len(activity.on), frontend.users), float if real else complex)
-        energies = np.zeros((len(activity.on), windows))
-        if self.world.propagation and len(sent.trials):
+        gains = np.zeros((len(on), frontend.users), float if real else complex)
+        energies = np.zeros((len(on), windows))
+        for sent in transmissions:
+            assert self.world.propagation
             channel = self.world.propagation.channel
-            fading = arrival.flat_gains(channel, streams, len(sent.trials), frontend)
+            fading = arrival.flat_gains(channel, sent.streams, len(sent.trials), frontend)
             gains[sent.trials] = sent.amplitudes * fading
-            energies[sent.trials] = self._energies(streams, activity, sent, edges)
+            energies[sent.trials] = self._energies(sent, edges)
         rng = streams.rng("noise")
-        noise_powers = self._noise_powers(rng, activity.on)
+        noise_powers = self._noise_powers(rng, on)
         if self.representation == "powers":
             data = covariance.draw_powers(rng, gains, energies, noise_powers, edges[-1], real)
         else:
             data = covariance.draw(rng, gains, energies, noise_powers, edges, real)
         return Observation(data, self.representation, frontend.samples, real)
 
-    def _energies(
-        self, streams: Streams, activity: Activity, sent: Transmissions, edges: Int
-    ) -> Real:
+    def _energies(self, sent: Transmissions, edges: Int) -> Real:
         """‖s‖² in each window of each transmission. One with a switch needs a whole waveform."""
-        rng = streams.rng("signal")
+        rng = sent.streams.rng("signal")
         real = self.world.frontend.real
         energies = drawing.window_energies(self._signal, rng, len(sent.trials), edges, real)
-        switching = activity.switching
-        gate = activity.gate
+        switching = sent.activity.switching
+        gate = sent.activity.gate
         if gate:
             energies = energies.astype(float)
             energies[np.searchsorted(sent.trials, switching)] = drawing.drawn_energies(
@@ -175,11 +190,11 @@ class Sampler:
     def _noise_level(self, on: Bool) -> Real:
         return returned("noise: `level`", self._noise.level(on), on.shape, kinds="iuf")
 
-    def _samples(self, streams: Streams, activity: Activity, sent: Transmissions) -> Any:
+    def _samples(self, streams: Streams, on: Bool, transmissions: Iterable[Transmissions]) -> Any:
         frontend = self.world.frontend
-        iq = self._noise_samples(streams.rng("noise"), activity.on)
-        if len(sent.trials):
-            gains, signal = self._received(streams, activity, sent)
+        iq = self._noise_samples(streams.rng("noise"), on)
+        for sent in transmissions:
+            gains, signal = self._received(sent)
             rows: Any = slice(None) if len(sent.trials) == len(iq) else sent.trials
             iq[rows] += _like(iq, gains[..., None]) * _like(iq, signal)
         if frontend.converter:
@@ -213,9 +228,9 @@ class Sampler:
         iq = torch.randn(shape, generator=generator, dtype=kind, device=self.device)
         return iq.mul_(_like(iq, deviations[..., None]))
 
-    def _received(
-        self, streams: Streams, activity: Activity, sent: Transmissions
-    ) -> tuple[Complex, Complex]:
+    def _received(self, sent: Transmissions) -> tuple[Complex, Complex]:
+        activity = sent.activity
+        streams = sent.streams
         frontend = self.world.frontend
         propagation = self.world.propagation
         assert propagation
@@ -229,7 +244,7 @@ class Sampler:
         timing = channels.Timing(propagation.sample_rate_hz, start_s)
         # A channel that moves is one process for the whole run, not one for each chunk.
         continues = start_s is not None and channels.moves(propagation.channel)
-        fading_streams = self.streams if continues else streams
+        fading_streams = sent.lasting_streams if continues else streams
         gains, signal = arrival.arriving(
             waveform, propagation, frontend, timing, streams, fading_streams
         )

@@ -64,7 +64,7 @@ class Propagation:
     def margins(self) -> tuple[int, int]:
         """The samples that echoes and timing offsets need before and after the window."""
         timing = self.offsets.margin if self.offsets else 0
-        return getattr(self.channel, "memory", 0) + timing, timing
+        return int(getattr(self.channel, "memory", 0)) + timing, timing
 
     @property
     def coherence_s(self) -> float:

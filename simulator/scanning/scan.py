@@ -14,6 +14,7 @@ from simulator.core.randomness import Streams
 from simulator.core.validation import Rate, checked, naming
 from simulator.detectors import Memory, Model
 from simulator.detectors.calibration import Calibration
+from simulator.detectors.memory import weights_from
 from simulator.detectors.reception import Reception
 from simulator.detectors.scoring import Evidence
 from simulator.learning.thresholds import scores_by_count
@@ -149,12 +150,9 @@ def _with_memory(
     idle = scores_by_count(model.scorer, all_arrive(model), source.batches(levels, quiet))
     calibration = Calibration.holding(pfa, idle[model.users], idle[model.users])
     model = replace(model, calibrations={model.users: calibration})
-    if memory.calibrates_itself:
-        trials = map(Reception, source.observations(levels, quiet))
-        return replace(model, memory_weights=memory.calibrate(trials, pfa))
-    observations = blocks.observations(levels, blocks.live, calm_ringing=True)
-    evidence = [memory.evidence(model.scorer, Reception(seen)) for seen in observations]
-    return replace(model, memory_weights=memory.fit(np.concatenate(evidence)[None]))
+    held = map(Reception, source.observations(levels, quiet))
+    consecutive = map(Reception, blocks.observations(levels, blocks.live, calm_ringing=True))
+    return replace(model, memory_weights=weights_from(memory, model.scorer, pfa, held, consecutive))
 
 
 def _calibrated(
@@ -171,6 +169,7 @@ def _calibrated(
     scores = _scores(model, blocks, levels)
     idle = (scores if source is blocks else _scores(model, source, levels))[quiet]
     calibration = Calibration.holding(pfa, idle, idle)
+    model.base.features.require_threshold(calibration.threshold)
     if memory:
         return replace(model, memory_calibration=calibration), scores
     return replace(model, calibrations={model.users: calibration}), scores

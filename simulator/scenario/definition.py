@@ -14,7 +14,7 @@ from simulator import noise as noises
 from simulator import traffic as traffics
 from simulator.attacks import Falsifier, Impostor
 from simulator.core.display import html_table, label
-from simulator.core.models import fields_of, model
+from simulator.core.models import fields_of, is_built_in, model
 from simulator.core.protocols import implements
 from simulator.core.randomness import Streams
 from simulator.core.validation import Count, Decibels, NonNegative, Positive, Rate, naming
@@ -263,8 +263,7 @@ class Scenario:
         for name, one in [*named, *(("traffic", one) for one in self.traffics)]:
             if hasattr(one, "require"):
                 with naming(name):
-                    one = prepared(one, self.sample_rate_hz, "evaluate", self.real_samples)
-                    one.require(setting)
+                    setting.check(prepared(one, self.sample_rate_hz, "evaluate", self.real_samples))
         # A detector's refusals name the field that does not suit it.
         for stage in (self.detector.base, self.untrained.memory, self.trained):
             setting.check(stage)
@@ -281,7 +280,8 @@ class Scenario:
             )
 
 
-def require_scenario(value: Any) -> Scenario:
+def current(value: Any) -> Scenario:
+    """A scenario, with its specs made anew if it holds the user's objects, which may change."""
     if not isinstance(value, Scenario):
         raise ValueError(f"scenario: must be a Scenario, not {value!r:.60}")
-    return value
+    return value if is_built_in(value) else value.replace()

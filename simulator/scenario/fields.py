@@ -17,6 +17,11 @@ from simulator.recordings import Recording, read
 from simulator.sampling.strength import SNR
 
 MAX_CHANNELS = 1000
+_ATTACK_METHODS = {
+    "claims": attacks.Falsifier,
+    "claimed_powers": attacks.PowerFalsifier,
+    "transmits": attacks.Impostor,
+}
 
 
 def _snr(value: Any) -> SNR:
@@ -64,7 +69,11 @@ def to_detector(value: Any) -> Detector | Memory | Model:
 def _attack(value: Any) -> Any:
     if value is None:
         return None
-    return resolve(value, attacks.CATALOG, attacks.Falsifier, attacks.Impostor)
+    attack = resolve(value, attacks.CATALOG, attacks.Falsifier, attacks.Impostor)
+    for method, protocol in _ATTACK_METHODS.items():
+        if hasattr(attack, method):  # no part of it may be ignored
+            resolve(attack, {}, protocol)
+    return attack
 
 
 SNRField: TypeAlias = Annotated[SNR, PlainValidator(_snr)]

@@ -29,6 +29,8 @@ class Signal(Protocol):
     - `mean_power` states a mean power other than 1, which is otherwise refused.
     - `stationary = True` says that a waveform starts at a random place. Otherwise its first sample
       is the first of the window, and what echoes bring from before it is drawn separately.
+    - `most_samples` raises the limit on a window, if `energies` needs no waveform.
+    - `prepared(sample_rate_hz, purpose, real)` returns the signal for one scenario and purpose.
     """
 
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from simulator import access, attacks, channels, network, noise, signals, traffic
+from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
 from simulator.core.devices import CPU, check_device
 from simulator.core.files import FilePath
 from simulator.core.protocols import implements
@@ -15,6 +15,7 @@ from simulator.learning.workers import Workers
 from simulator.recordings import Recording, read
 from simulator.scanning import train_on_labels
 from simulator.scenario import Scenario
+from simulator.scenario.definition import current
 from simulator.scenario.fields import to_detector
 from simulator.studies import results
 from simulator.studies.cases import prepare_one
@@ -72,8 +73,8 @@ def check(model: Any, scenario: Scenario | None = None) -> None:
     is trained once, and a memory or a policy is stepped through some frames.
 
     Args:
-        model: A signal, channel, noise, traffic, policy, attack, cooperation or detector, or a
-            whole scenario.
+        model: A signal, channel, noise, traffic, policy, attack, cooperation, detector or stage of
+            one, or a whole scenario.
         scenario: Where to try it. By default that has 5 voting users, 5,000 samples and three
             licensed channels.
 
@@ -87,11 +88,25 @@ def check(model: Any, scenario: Scenario | None = None) -> None:
         ValueError: channel: its mean power is 4, not 1, so ...
     """
     if not isinstance(model, Scenario):
+        model = _as_detector(model)
         role = _role(model)
         detector = "energy" if role == "cooperation" else "vote"  # votes cannot be averaged
         usual = Scenario(detector=detector, traffic=[traffic.OnOff()] * 3)
         model = (scenario or usual).replace(**{role: model})
-    prepare_one(model, 0, Workers())
+    prepare_one(current(model), 0, Workers())
+
+
+def _as_detector(model: Any) -> Any:
+    """A lone stage within a detector, and any other model as it is."""
+    if isinstance(model, detectors.VoteRule):
+        return detectors.Vote(model)
+    if isinstance(model, detectors.reports.Report):
+        return detectors.Detector(detectors.features.Mean(model))
+    if isinstance(model, detectors.features.Features):
+        return detectors.Learned(model, "k-means", trials=200)
+    if hasattr(model, "fit") and not hasattr(model, "base"):
+        return detectors.Learned("energies", model, trials=200)
+    return model
 
 
 def _role(model: Any) -> str:
@@ -99,7 +114,7 @@ def _role(model: Any) -> str:
     for name, protocols in _ROLES.items():
         if any(implements(model, protocol) for protocol in protocols):
             return name
-    if callable(model) or hasattr(model, "base") or hasattr(model, "fit"):
+    if callable(model) or hasattr(model, "base"):
         to_detector(model)
         return "detector"
     raise ValueError(

@@ -177,7 +177,8 @@ def _count(
 ) -> list[Any]:
     """The counts of the wanted judges on one batch, as JSON."""
     totals = dict.fromkeys(wanted, Counts())
-    for observation, streams in sampler.trials(size, batch * _CHUNKS_IN_A_BATCH):
+    judges = [(model, reporting.fresh()) for model, reporting in judges]
+    for observation, streams in sampler.fresh().trials(size, batch * _CHUNKS_IN_A_BATCH):
         for place in wanted:
             model, reporting = judges[place]
             counts = Counts.of(model, reporting.of_trials(observation, streams))

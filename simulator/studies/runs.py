@@ -12,7 +12,7 @@ from simulator.events import totals
 from simulator.events.clock import frames_in
 from simulator.events.dependence import dependences
 from simulator.events.engine import Engine
-from simulator.events.frames import Frames
+from simulator.events.frames import Frames, sensed_perfectly
 from simulator.events.schedule import Setup
 from simulator.events.totals import Totals
 from simulator.network.control import ControlChannel
@@ -49,4 +49,5 @@ class RunTask:
 
     def count(self, frames: Frames) -> Totals:
         depends = dependences(self.setup, self.model.detector, self.target)
-        return totals.count(self.setup, self.control, frames, depends)
+        perfect = sensed_perfectly(self.setup.schedule, frames, self.streams.rng("policy"))
+        return totals.count(self.setup, self.control, frames, perfect, depends)

@@ -23,7 +23,7 @@ from simulator.events.schedule import Setup
 from simulator.recordings.sigmf_files import write_pieces
 from simulator.sampling.sampler import Activity, Sampler
 from simulator.scenario import Scenario
-from simulator.scenario.definition import require_scenario
+from simulator.scenario.definition import current
 from simulator.studies.runs import run_streams
 
 MAX_SAMPLE_BYTES = 2**33
@@ -33,7 +33,7 @@ MAX_RECORDED_SAMPLES = 2**31
 def sample(scenario: Scenario, trials: int = 1, busy: ArrayLike = True, seed: int = 0) -> Complex:
     """The users' samples as the center receives them, shape (trials, users, samples).
 
-    Liars have rescaled theirs, and no report is lost.
+    Liars have rescaled theirs, as they do for any detector but a vote. No report is lost.
 
     Args:
         scenario: The world to draw from.
@@ -59,12 +59,12 @@ def sample(scenario: Scenario, trials: int = 1, busy: ArrayLike = True, seed: in
         )
     world = setup.world if labels.ndim else setup.world.when(bool(labels))
     sampler = Sampler(world, "samples", Streams(seed).child("sample"))
+    falsifier = setup.reporting.fresh().falsifier
     labels = np.broadcast_to(labels.astype(bool), trials)
     iq = np.empty((trials, scenario.users, scenario.samples), kind)
     for chunk, start in enumerate(range(0, trials, sampler.chunk)):
         rows = slice(start, start + sampler.chunk)
         observation = sampler.observe(chunk, Activity(labels[rows]))
-        falsifier = setup.reporting.falsifier
         reception = Reception(
             observation, falsifier=falsifier, streams=sampler.streams.child(chunk)
         )
@@ -113,6 +113,6 @@ def record(scenario: Scenario, path: FilePath, duration_s: float, seed: int = 0)
 
 
 def _checked_setup(scenario: Scenario, seed: int) -> Setup:
-    setup = require_scenario(scenario).setup(seed)
+    setup = current(scenario).setup(seed)
     checking_keys()(setup)
     return setup

@@ -21,7 +21,7 @@ from simulator.events.metrics import Metrics, Runs
 from simulator.learning.workers import Workers
 from simulator.network.places import Drop
 from simulator.scenario import Scenario
-from simulator.scenario.definition import require_scenario
+from simulator.scenario.definition import current
 from simulator.studies import provenance
 from simulator.studies.cases import prepare_one
 from simulator.studies.runs import RunTask, run_streams
@@ -134,7 +134,8 @@ def simulate(
         >>> run.metrics.pd
         1.0
     """
-    frames_in(duration_s, require_scenario(scenario).frame_s)
+    scenario = current(scenario)
+    frames_in(duration_s, scenario.frame_s)
     workers = Workers(device=check_device(device))
     case = prepare_one(scenario, seed, workers)
     task = RunTask.of(case, duration_s, workers.device)
