@@ -65,7 +65,7 @@ def timeline(
     for panel in panels:
         style.legend_beside(panel)
     panels[4].set(xlabel="Time (s)", xlim=(start_s, stop_s))
-    return panels[0].get_figure(root=True)  # type: ignore[return-value]
+    return panels[0].figure.figure  # the second step leads out of a subfigure
 
 
 def _title(run: Run) -> str:
