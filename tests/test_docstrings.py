@@ -22,7 +22,7 @@ def public(module):
 
 
 PUBLIC = sorted(set(public(sim)), key=lambda value: (value.__module__, value.__name__))
-PLUMBING = ("Group", "Entry", "floored_eigenvalues", "distance_from_identity")
+PLUMBING = ("Entry", "floored_eigenvalues", "distance_from_identity")
 
 
 @pytest.mark.parametrize("value", PUBLIC, ids=lambda value: value.__qualname__)

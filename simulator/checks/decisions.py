@@ -16,7 +16,7 @@ from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
 from simulator.detectors import Memory, Model
-from simulator.detectors.features import Features
+from simulator.detectors.fusion import Features
 from simulator.detectors.memory import weights_from
 from simulator.detectors.observation import Need, Observation
 from simulator.detectors.quantizers import as_heard

@@ -10,7 +10,8 @@ from typing import Any
 from simulator.core.display import label
 from simulator.detectors import reports
 from simulator.detectors.composition import Detector
-from simulator.detectors.features import Crest, Features, Mean, Statistic
+from simulator.detectors.features import Crest, Mean, Statistic
+from simulator.detectors.fusion import Features
 from simulator.detectors.voting import VoteRule, Votes
 from simulator.signals import Pilot
 

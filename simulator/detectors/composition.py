@@ -13,7 +13,7 @@ from simulator.core.validation import Count
 from simulator.detectors import classifiers, features, neural
 from simulator.detectors.calibration import Target, refuse_below_floor
 from simulator.detectors.classifiers import Classifier
-from simulator.detectors.features import Features
+from simulator.detectors.fusion import Features
 from simulator.detectors.guards import Override
 from simulator.detectors.observation import Need
 from simulator.detectors.reception import Reporting

@@ -14,8 +14,8 @@ from simulator.core.arrays import Array, Int, Real
 from simulator.core.models import is_built_in
 from simulator.detectors.calibration import Calibration, Verdicts
 from simulator.detectors.composition import Detector
-from simulator.detectors.features import Features
 from simulator.detectors.fitted import Fit
+from simulator.detectors.fusion import Features
 from simulator.detectors.reception import Reception
 from simulator.network.delivery import Reports
 

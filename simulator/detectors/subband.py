@@ -16,7 +16,7 @@ from simulator.core.arrays import Array, Complex, Real, power, window_edges
 from simulator.core.models import model
 from simulator.core.validation import Count
 from simulator.detectors import reports, statistics
-from simulator.detectors.features import Features
+from simulator.detectors.fusion import Features
 from simulator.detectors.observation import Need, Observation
 
 _BINS_PER_CELL = 4

@@ -13,7 +13,7 @@ from simulator.core.models import model
 from simulator.core.protocols import overrides
 from simulator.core.validation import Count
 from simulator.detectors import reports
-from simulator.detectors.features import Features, Group
+from simulator.detectors.fusion import Features, Group
 from simulator.detectors.quantizers import OneBit, Quantizer
 from simulator.network.delivery import Reports
 from simulator.network.faults import Faults

@@ -13,8 +13,8 @@ from simulator.core.protocols import overrides
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
 from simulator.detectors import Detector, Model
-from simulator.detectors.features import Features
 from simulator.detectors.fitted import Fit
+from simulator.detectors.fusion import Features
 from simulator.learning.arrivals import Arrivals, Batches, simulated
 from simulator.network.faults import Faults
 from simulator.sampling.sampler import Sampler
