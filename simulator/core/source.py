@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import marshal
 import site
 import sys
 import sysconfig
@@ -82,7 +81,7 @@ def _of_class(cls: type) -> list[Any]:
     members = {
         name: member
         for name, member in vars(cls).items()
-        if inspect.isfunction(member)
+        if (inspect.isfunction(member) and not name.startswith("__annotate"))
         or not (name.startswith(("__", "_abc_")) or inspect.ismemberdescriptor(member))
     }
     return [cls.__qualname__, cls.__bases__, members]
@@ -111,7 +110,8 @@ def _source(code: types.CodeType) -> Any:
         # Two lambdas can share a line, and then differ by their place in it.
         return [inspect.getsource(code), [place[2:] for place in code.co_positions()]]
     except (OSError, SyntaxError, tokenize.TokenError):
-        return marshal.dumps(code, 2)
+        constants = [_source(x) if inspect.iscode(x) else x for x in code.co_consts]
+        return [code.co_code, code.co_names, constants]
 
 
 def _names_in(code: types.CodeType) -> set[str]:
