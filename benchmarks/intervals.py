@@ -25,8 +25,6 @@ class Study(NamedTuple):
     measure: object
     """From a seed to a result."""
     truth: dict
-    is_long: bool = False
-    """Whether it has so much data that its intervals should not be needlessly wide."""
 
 
 def pd_of(scenario, **changes):
@@ -86,30 +84,30 @@ def studies():
     found = {
         "30 trials": Study(swept(WORLD, trials=30), plain),
         "200 trials, Pd 0.99": Study(swept(strong, trials=200), {"pd": pd_of(strong)}),
-        "100,000 trials": Study(swept(WORLD, trials=100_000), plain, True),
-        "10 repeats of 20,000 trials": Study(swept(WORLD, trials=20_000, repeats=10), plain, True),
+        "100,000 trials": Study(swept(WORLD, trials=100_000), plain),
+        "10 repeats of 20,000 trials": Study(swept(WORLD, trials=20_000, repeats=10), plain),
         "recorded noise for 200 decisions": Study(in_recorded_noise, {"pfa": 0.1}),
         "5 drops": Study(swept(SHADOWED, trials=1000, drops=5), shadowed),
         "20 drops": Study(swept(SHADOWED, trials=1000, drops=20), shadowed),
-        "300 drops": Study(swept(SHADOWED, trials=4000, drops=300), shadowed, True),
-        "Pd held over drops": Study(swept(SHADOWED, pd=0.9, trials=50_000), held, True),
+        "300 drops": Study(swept(SHADOWED, trials=4000, drops=300), shadowed),
+        "Pd held over drops": Study(swept(SHADOWED, pd=0.9, trials=50_000), held),
     }
     for seconds in (10, 60, 2000):
         run = partial(swept, duration_s=seconds)
         for name, scenario in (("", WORLD), (", Pd 0.99", strong), (", two channels", hopping)):
             truth = over_time(scenario, pd_of(scenario))
-            found[f"{seconds:,} s{name}"] = Study(run(scenario), truth, seconds > 60)
+            found[f"{seconds:,} s{name}"] = Study(run(scenario), truth)
     truth = over_time(WORLD, pd_of(WORLD))
-    found["50 repeats of 10 s"] = Study(swept(WORLD, duration_s=10, repeats=50), truth, True)
+    found["50 repeats of 10 s"] = Study(swept(WORLD, duration_s=10, repeats=50), truth)
     truth = over_time(SHADOWED, shadowed_pd()) | shadowed
     found["5 drops of 60 s"] = Study(swept(SHADOWED, duration_s=60, drops=5), truth)
     for failures, seconds in ((slow, 60), (quick, 2000)):
         name = f"{seconds:,} s, users up for {failures.mean_up_s:g} s at a time"
         run = swept(WORLD, failures=failures, duration_s=seconds)
-        found[name] = Study(run, with_failures(failures), seconds > 60)
+        found[name] = Study(run, with_failures(failures))
     for doppler_hz, seconds in ((0, 60), (0.01, 60), (0.1, 60), (2, 2000)):
         run = swept(ALONE, channel=channels.Rayleigh(doppler_hz), duration_s=seconds)
-        found[f"{seconds:,} s, Doppler {doppler_hz:g} Hz"] = Study(run, faded, seconds > 60)
+        found[f"{seconds:,} s, Doppler {doppler_hz:g} Hz"] = Study(run, faded)
     tracked = swept(WORLD, detector="tracked-energy", duration_s=60)
     found["60 s, `Tracked`"] = Study(tracked, {"pfa": 0.1})
     return found
@@ -126,7 +124,7 @@ def coverage(study, seeds):
     return {name: np.mean(covered) for name, covered in hits.items()}
 
 
-def main(seeds=400):
+def main(seeds=500):
     every = studies()
     shares = Parallel(n_jobs=-1)(delayed(coverage)(study, seeds) for study in every.values())
     rows = [
