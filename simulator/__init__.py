@@ -25,6 +25,7 @@ from simulator.sampling.receivers import Receivers
 from simulator.scanning import Scan, scan
 from simulator.scenario import Scenario
 from simulator.studies.api import check, load, train
+from simulator.studies.datasets import dataset
 from simulator.studies.leaderboards import leaderboard
 from simulator.studies.results import confusion, save, snr_for_pd
 from simulator.studies.samples import record, sample
@@ -50,6 +51,7 @@ __all__ = [
     "check",
     "confusion",
     "cyclic",
+    "dataset",
     "detectors",
     "leaderboard",
     "load",

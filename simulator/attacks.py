@@ -21,7 +21,9 @@ class Falsifier(Protocol):
     """An attack on the reports. `claims` replaces votes.
 
     To act on any other report, it must be a `PowerFalsifier` too.
-    The optional `indices` lists the attackers for `plot.network_map`.
+    The optional `indices` lists the attackers for `plot.network_map`. The optional
+    `is_active(rng, trials, users, start_s)` returns a mask (trials, users), outside which reports
+    stay honest. `start_s` has each frame's time in a run, and is None for independent trials.
 
     A call gets the next one or more frames of a run, or a batch of independent trials. Each run and
     each batch has a fresh copy of the attack.
@@ -54,12 +56,16 @@ class Impostor(Protocol):
 class Liars(Falsifier, PowerFalsifier):
     """Users who falsify their reports.
 
-    A vote is replaced. Any other report is rescaled, so that it claims another power.
+    A vote is replaced. Any other report is rescaled, so that it claims another power. Where a
+    `Fused` report is not a power, a liar sends the highest or the lowest level instead.
 
     Args:
         users: Which users lie, counted from 0. A number means the first so many.
         says: "busy", "idle", or the "opposite" of what the liar finds.
         claim_db: How far above the nominal noise (busy) or below it (idle) a claimed power lies.
+        probability: The chance that a liar lies in a frame. Each decides on its own.
+        spells_s: (honest, lying) in seconds. A run starts with an honest spell, and all liars
+            switch together. An independent trial falls at a random time.
 
     Example:
         >>> Liars(users=2).claims(np.random.default_rng(0), np.array([[True, False, True]]))
@@ -69,6 +75,8 @@ class Liars(Falsifier, PowerFalsifier):
     users: Index | tuple[Index, ...] = 1
     says: Literal["busy", "idle", "opposite"] = "opposite"
     claim_db: Positive = 3
+    probability: Share = 1
+    spells_s: tuple[Positive, Positive] | None = None
 
     @property
     def indices(self) -> list[int]:
@@ -81,6 +89,17 @@ class Liars(Falsifier, PowerFalsifier):
             raise ValueError(
                 f"user {last} is not among the {setting.users} users, who count from 0"
             )
+
+    def is_active(self, rng: Generator, trials: int, users: int, start_s: Real | None) -> Bool:
+        """Whether each user would lie in each frame if it were a liar, (trials, users)."""
+        active = np.ones((trials, users), bool)
+        if self.probability < 1:
+            active = rng.random((trials, users)) < self.probability
+        if self.spells_s:
+            cycle_s = sum(self.spells_s)
+            phase_s = rng.uniform(0, cycle_s, trials) if start_s is None else start_s % cycle_s
+            active &= phase_s[:, None] >= self.spells_s[0]
+        return active
 
     def claims(self, rng: Generator, finds_busy: Bool) -> Bool:
         liars = self.indices

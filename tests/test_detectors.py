@@ -10,8 +10,11 @@ from simulator.detectors import classifiers
 from simulator.detectors.statistics import STATISTICS
 
 WORLD = SMALL.replace(signal="ofdm")
+TESTED_ELSEWHERE = {"detectnet", "ig-emd", *detectors.informed.CATALOG}
 SINGLE_FRAME = [
-    name for name, make in detectors.CATALOG.items() if isinstance(make(), detectors.Detector)
+    name
+    for name, make in detectors.CATALOG.items()
+    if not (make().memory or name in TESTED_ELSEWHERE)
 ]
 VALUES = {
     "max-eigenvalue": 3, "mme": 3, "dmm": 2, "me-ed": 1.5, "eme": 2, "agm": 1.1547, "cav": 1.5,

@@ -33,6 +33,8 @@ def test_a_public_name_explains_its_arguments(value):
     if getattr(value, "_is_protocol", False) or value.__name__ in PLUMBING:
         return
     arguments = [name for name in inspect.signature(value).parameters if name != "r"]
+    if sim.detectors.neural.Neural in getattr(value, "__mro__", ()):
+        text += inspect.cleandoc(sim.detectors.neural.Neural.__doc__)
     explained = re.findall(r"^    \**(\w+):", text, re.MULTILINE)
     named = {re.sub("_(low|high|perfect)$", "", name) for name in arguments}
     assert {name for name in arguments if name not in explained and name in named} == set()

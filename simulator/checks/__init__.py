@@ -33,15 +33,30 @@ def probes_of(part: Any) -> Iterator[Probe]:
             yield Probe(physics.try_channel, way.channel, (frontend.users, way.sample_rate_hz))
             yield Probe(physics.try_impostor, part.impostor, ())
         case Reporting():
-            yield Probe(decisions.try_falsifier, part.falsifier, (part.faults.users,))
+            users = (part.faults.users,)
+            yield from (Probe(decisions.try_falsifier, one, users) for one in part.falsifiers)
         case Schedule():
             yield from (Probe(timing.try_traffic, traffic, ()) for traffic in part.traffics)
             yield Probe(timing.try_policy, part.policy, (len(part.traffics),))
         case Model():
-            sizes = (part.users, part.samples, part.real_samples)
-            yield Probe(decisions.try_features, part.base.features, sizes)
-            yield Probe(
-                decisions.try_classifier, part.base.classifier, (part.base.features, *sizes)
-            )
-            if part.calibrations:
-                yield Probe(decisions.try_memory, part.detector.memory, (part.scorer, *sizes))
+            yield from _probes_of_model(part)
+
+
+def _probes_of_model(model: Model) -> Iterator[Probe]:
+    sizes = (model.users, model.samples, model.real_samples)
+    detector = model.base
+    inner = detector.report.inner
+    if inner:
+        yield from _probes_of_model(Model(inner.base, 1, *sizes[1:]))
+    yield Probe(decisions.try_local, detector.local, sizes)
+    if not model.is_sender_ready:
+        return  # what the center gets is not known yet
+    sent = (detector.local, detector.quantizer, model.sender_weights or None, *sizes)
+    yield Probe(decisions.try_features, detector.features, sent)
+    yield Probe(decisions.try_classifier, detector.classifier, (None, detector.features, *sent))
+    memory: Any = model.detector.memory
+    if memory and memory.supervised:
+        given = (memory.frames, detector.features, *sent)
+        yield Probe(decisions.try_classifier, memory.supervised, given)
+    elif model.calibrations:
+        yield Probe(decisions.try_memory, memory, (model,))

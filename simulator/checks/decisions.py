@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -10,21 +11,23 @@ from numpy.random import Generator
 
 from simulator import channels, noise, signals
 from simulator.checks.repeating import repeatable
-from simulator.core.arrays import Array, Real
+from simulator.core.arrays import Int, Real, Weights
 from simulator.core.devices import one_thread
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
-from simulator.detectors import Memory, Model
+from simulator.detectors import Detector, Memory, Model
+from simulator.detectors.features import Mean
 from simulator.detectors.fusion import Features
 from simulator.detectors.memory import weights_from
 from simulator.detectors.observation import Need, Observation
-from simulator.detectors.quantizers import as_heard
+from simulator.detectors.quantizers import Quantizer, as_heard
 from simulator.detectors.reception import Reception
+from simulator.detectors.reports import Report
 from simulator.detectors.rows import require_independent_rows
-from simulator.detectors.scoring import Scorer
-from simulator.sampling.sampler import Activity, Sampler
+from simulator.sampling.sampler import Sampler
 from simulator.sampling.strength import Strength
+from simulator.sampling.transmissions import Activity
 from simulator.sampling.world import Frontend, Propagation, World
 
 _LEAST_TRIALS = 48
@@ -36,8 +39,8 @@ def _observation(need: Need, users: int, samples: int, real: bool) -> Observatio
     """Fixed trials. The first third is idle, and the rest has signals from faint to strong."""
     frontend = Frontend(users, samples, real, noise.Gaussian())
     propagation = Propagation(signals.Gaussian(), channels.Rayleigh(), sample_rate_hz=1)
-    faintest_db = -5 * np.log10(users * samples)
-    world = World(frontend, propagation, Strength(Uniform(faintest_db, 15)))
+    strength = Strength(Uniform(-5 * np.log10(users * samples), 15))
+    world = World(frontend, propagation, strength, told=strength)
     sampler = Sampler(world, need, Streams(0).child("probe"))
     affordable = max(3, _MOST_VALUES // (users * samples))
     # No batch is ever longer than a chunk, so no window over rows can hide.
@@ -45,22 +48,42 @@ def _observation(need: Need, users: int, samples: int, real: bool) -> Observatio
     return sampler.observe(0, Activity(np.arange(trials) >= trials // 3))
 
 
-def try_features(features: Features, users: int, samples: int, real: bool) -> Real:
-    observation = _observation(features.report.needs, users, samples, real)
+def try_features(
+    features: Features,
+    local: Report | None,
+    quantizer: Quantizer | None,
+    sender_weights: Weights | None,
+    *sizes: Any,
+) -> Real:
+    """With what the users send, at the `sizes` of a model."""
+    sender = Detector(features, local=local, quantizer=quantizer).sender(sender_weights)
+    observation = _observation(sender.report.needs, *sizes)
+    if not features.is_informed:
+        observation.snr = None
 
-    def extracted(data: Array) -> Real:
-        reports = features.report.compute(replace(observation, data=data))
-        values = features.unchecked(reports, reference)
+    def arrived(rows: Int) -> Any:
+        if sender.quantizer.has_threshold:  # ties would fall by each row's place
+            return sender.report.compute(observation.rows(rows))
+        received = sender.receive(Reception(observation.rows(rows)))
+        return next(features.groups(received)).arrived
+
+    def extracted(rows: Int) -> Real:
+        values = features.unchecked(arrived(rows), reference)
         # These trials are not the scenario's, so an overflow on them is no fault.
         return np.nan_to_num(values, nan=0, posinf=0, neginf=0)
 
+    rows = np.arange(len(observation))
     with one_thread(), np.errstate(all="ignore"):
-        idle = replace(observation, data=observation.data[: len(observation) // 3])
-        reference = features.reference(features.report.compute(idle))
-        values = require_independent_rows("detector", extracted, observation.data)
+        reference = features.reference(arrived(rows[: len(rows) // 3]))
+        values = require_independent_rows("detector", extracted, rows)
     if hasattr(features, "verdicts"):
-        _require_monotone(features, users)
+        _require_monotone(features, observation.users)
     return values
+
+
+def try_local(local: Report, *sizes: Any) -> Real:
+    """A report of the user's own. One that holds a detector is tried as that detector."""
+    return np.zeros(0) if local.inner else try_features(Mean(local), None, None, None, *sizes)
 
 
 def _require_monotone(rule: Any, users: int) -> None:
@@ -73,23 +96,26 @@ def _require_monotone(rule: Any, users: int) -> None:
         )
 
 
-def try_classifier(
-    classifier: Any, features: Features, users: int, samples: int, real: bool
-) -> Any:
-    shape = (_CLASSIFIED_TRIALS, try_features(features, users, samples, real).shape[-1])
-    standardised = Streams(0).rng("features").standard_normal(shape)
+def try_classifier(classifier: Any, frames: int | None, *stages_and_sizes: Any) -> Any:
+    """On features of the shape that `try_features` finds, of so many frames."""
+    shape = try_features(*stages_and_sizes).shape[1:]
+    shape = (frames, *shape) if frames else shape
+    trials = int(np.clip(_MOST_VALUES // 8 // math.prod(shape), 6, _CLASSIFIED_TRIALS))
+    standardised = Streams(0).rng("features").standard_normal((trials, *shape))
     standardised[len(standardised) // 3 :] += 1
+    standardised = classifier.shaped(standardised)
     with one_thread():
         return repeatable("classifier", lambda _: classifier.probe(standardised.copy()))
 
 
-def try_memory(memory: Memory, scorer: Scorer, users: int, samples: int, real: bool) -> Real:
-    observation = _observation(scorer.detector.needs, users, samples, real)
+def try_memory(memory: Memory, model: Model) -> Real:
+    scorer = model.scorer
+    observation = _observation(model.base.needs, model.users, model.samples, model.real_samples)
     receptions = [Reception(observation)]
 
     def scores(frames: int) -> Real:
-        model = Model(memory, users, samples, real, scorer.fits, scorer.calibrations, "", weights)
-        return model.follow([replace(observation, data=observation.data[:frames])])
+        tried = replace(model, memory_weights=weights, memory_calibration=None)
+        return tried.follow([observation.rows(slice(frames))])
 
     with one_thread(), np.errstate(all="ignore"):
         weights = repeatable(
@@ -106,7 +132,7 @@ def try_falsifier(falsifier: Any, users: int) -> list[Real]:
     observation = _observation("powers", users, samples=100, real=False)
 
     def falsified(_: Generator) -> list[Real]:
-        reception = Reception(observation, falsifier=fresh_copy("attack", falsifier))
-        return [as_heard(observation.powers, 1.1, None, reception), reception.as_claimed().powers]
+        reception = Reception(observation, falsifiers=(fresh_copy("attack", falsifier),))
+        return [as_heard(observation.powers, 1.1, reception), reception.as_claimed().powers]
 
     return repeatable("attack", falsified)

@@ -20,6 +20,17 @@ Weights: TypeAlias = dict[str, Array]
 np.empty(30 * 2**20, np.uint8)
 
 
+def under(prefix: str, weights: Weights) -> Weights:
+    """The weights by names with a prefix, so that several sets fit in one."""
+    return {f"{prefix}/{name}": array for name, array in weights.items()}
+
+
+def part_of(weights: Weights, prefix: str) -> Weights:
+    """The set that `under` gave this prefix."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: x for name, x in weights.items() if name.startswith(start)}
+
+
 def from_db(decibels: ArrayLike) -> Any:
     """A power ratio from decibels."""
     return 10 ** (np.asarray(decibels, dtype=float) / 10)

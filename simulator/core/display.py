@@ -18,16 +18,28 @@ def label(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}"
     if dataclasses.is_dataclass(value):
-        changed = [
-            f"{field.name}={label(getattr(value, field.name))}"
-            for field in dataclasses.fields(value)
-            if field.repr and label(getattr(value, field.name)) != label(field.default)
-        ]
-        return f"{type(value).__name__}({', '.join(changed)})"
+        return f"{type(value).__name__}({', '.join(settings_of(value))})"
     if hasattr(value, "__name__"):
         return str(value.__name__)
     text = str(value)
     return type(value).__name__ if " at 0x" in text or "\n" in text else text
+
+
+def settings_of(value: Any) -> list[str]:
+    """Each field of a dataclass that differs from its default, as "name=value"."""
+    return [
+        f"{field.name}={label(getattr(value, field.name))}"
+        for field in (dataclasses.fields(value) if dataclasses.is_dataclass(value) else ())
+        if field.repr and label(getattr(value, field.name)) != label(field.default)
+    ]
+
+
+def with_settings(name: str, settings: list[str]) -> str:
+    """A label with more settings in its parentheses."""
+    if not settings:
+        return name
+    opening = f"{name[:-1]}, " if name.endswith(")") and "()" not in name[-2:] else f"{name}("
+    return f"{opening}{', '.join(settings)})"
 
 
 def shown(value: Any) -> str:

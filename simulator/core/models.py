@@ -109,7 +109,7 @@ def _initialize(instance: Any, cls: Any, arguments: ArgsKwargs) -> None:
 
 
 def _refusal(cls: Any, problems: list[Any]) -> str:
-    names = [field.name for field in dataclasses.fields(cls)]
+    names = list(inspect.signature(cls).parameters)
     places = {problem["type"]: problem["loc"] for problem in problems if len(problem["loc"]) == 1}
     if places.keys() & {"unexpected_positional_argument", "multiple_argument_values"}:
         return f"{cls.__name__}: give its fields once each, and by name"

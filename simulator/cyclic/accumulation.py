@@ -1,40 +1,19 @@
-"""The cyclic spectrum by the FFT accumulation method (FAM), batched in torch.
-
-Frequencies are in cycles per sample. Magnitudes are densities: white noise of power 1 has 1 at
-alpha = 0. The magnitude is even in alpha, so only alpha >= 0 is computed.
-"""
+"""The FFT accumulation method (FAM), batched in torch."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simulator.core.arrays import Real
-from simulator.core.devices import CPU, check_device
-from simulator.core.validation import Count, checked
+from simulator.core.devices import CPU
+from simulator.cyclic.windows import CACHED_VALUES, CyclicSpectrum, Windows
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-_CACHED_VALUES = 300_000
-_MAX_PLANE_VALUES = 2**29
-
-
-class CyclicSpectrum(NamedTuple):
-    """The result of `fam`.
-
-    Args:
-        frequency: Its frequencies f, in cycles per sample.
-        alpha: Its cycle frequencies α, from 0 up.
-        magnitude: Shape (..., frequency, alpha). It is 0 where |f| + α/2 leaves the sampled band.
-    """
-
-    frequency: Real
-    alpha: Real
-    magnitude: Real
 
 
 def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
@@ -52,8 +31,7 @@ def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
     plan = _Plan(iq, fft_size, device)
     size = plan.size
     bins = plan.bins
-    if len(plan.windows) * 2 * size * size * bins > _MAX_PLANE_VALUES:
-        raise ValueError("iq: the whole plane would exceed 2 GB; use `profile`, or fewer windows")
+    plan.require_room(size * bins)
     plane = np.zeros((len(plan.windows), 2 * size - 1, size, bins), np.float32)
     for rows, first, _, products in plan.products():
         for lag, pairs in enumerate(products.sqrt().cpu().numpy().swapaxes(0, 1), first):
@@ -64,36 +42,11 @@ def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
                 # A diagonal has estimates at every other frequency of the common axis.
                 column[:, 1::2] = (column[:, :-1:2] + column[:, 2::2]) / 2
     magnitude = plane.reshape(*plan.batch_shape, 2 * size - 1, -1)[..., bins // 2 :]
-    return CyclicSpectrum(
-        np.arange(2 * size - 1) / (2 * size) - 0.5, plan.alpha, magnitude * plan.scale[..., None]
-    )
+    return CyclicSpectrum(plan.frequency, plan.alpha, magnitude * plan.scale[..., None])
 
 
-def profile(iq: Any, fft_size: int = 64, device: str = CPU) -> tuple[Real, Real]:
-    """`(alpha, magnitude)`: the largest magnitude over frequency at each cycle frequency.
-
-    Args:
-        iq: Windows of samples, (..., samples).
-        fft_size: The channels of the first transform, a multiple of 4.
-        device: Where torch runs, such as "cuda".
-
-    Example:
-        >>> bpsk = np.repeat(np.random.default_rng(0).choice([-1, 1], 1000), 8)
-        >>> alpha, magnitude = profile(bpsk)
-        >>> round(1 / alpha[(magnitude * (alpha > 0.05)).argmax()])
-        8
-    """
-    return profile_and_density(iq, fft_size, device)[:2]
-
-
-def profile_and_density(iq: Any, fft_size: int, device: str = CPU) -> tuple[Real, Real, Real]:
-    """`profile`, and the slice at alpha = 0 (the power density, from f = -1/2) beside it.
-
-    Args:
-        iq: Windows of samples, (..., samples).
-        fft_size: The channels of the first transform, a multiple of 4.
-        device: Where torch runs, such as "cuda".
-    """
+def profile_and_density(iq: Any, fft_size: int, device: str) -> tuple[Real, Real, Real]:
+    """The cycle frequencies, the profile, and the power density."""
     import torch
 
     plan = _Plan(iq, fft_size, device)
@@ -115,35 +68,20 @@ def profile_and_density(iq: Any, fft_size: int, device: str = CPU) -> tuple[Real
     return plan.alpha, peak, level
 
 
-class _Plan:
+class _Plan(Windows):
     """The sizes of one transform: Hamming window, hop of a quarter of `fft_size`."""
 
     def __init__(self, iq: Any, fft_size: int, device: str) -> None:
-        import torch
         from scipy.fft import next_fast_len
 
-        self.size = checked("fft_size", fft_size, Count)
-        if self.size % 4:
-            raise ValueError(f"fft_size: must be a multiple of 4, not {fft_size}")
-        if not isinstance(iq, torch.Tensor):
-            iq = torch.from_numpy(np.require(iq, np.complex64, ["C", "W"]))
-        if not iq.ndim or iq.shape[-1] < self.size or not iq.numel():
-            raise ValueError(f"iq: needs at least fft_size={fft_size} samples on its last axis")
-        *self.batch_shape, samples = iq.shape
-        windows = iq.reshape(-1, samples).to(check_device(device), torch.complex64)
-        # Fourth powers are formed below, which float32 holds only near 1.
-        parts = torch.view_as_real(windows.resolve_conj()).flatten(1)
-        peak = torch.maximum(parts.amax(1), -parts.amin(1)).clamp_min(1e-30)
-        if not peak.isfinite().all():
-            raise ValueError("iq: holds NaN or infinity")
-        self.windows = windows
-        self.shrink = 1 / peak[:, None]
+        super().__init__(iq, fft_size, device)
+        samples = self.samples
         self.hop = self.size // 4
         self.blocks = 8 * next_fast_len(-(-samples // (8 * self.hop)), real=True)
         self.bins = self.blocks // 4
         self.alpha = np.arange(self.size * self.bins - self.bins // 2) / (self.blocks * self.hop)
         gain = float(np.square(np.hamming(self.size)).sum()) * samples / self.hop
-        self.scale = (peak.cpu().numpy() ** 2 / gain).reshape(*self.batch_shape, 1)
+        self.scale = self.peak_power / gain
 
     def products(self) -> Iterator[tuple[slice, int, Tensor, Tensor]]:
         """Squared magnitudes (windows, lags, channel k, bins + 1), in pieces that fit the cache.
@@ -157,7 +95,7 @@ class _Plan:
         size = self.size
         blocks = self.blocks
         device = self.windows.device
-        room = _CACHED_VALUES if device.type == CPU else 128 * _CACHED_VALUES
+        room = CACHED_VALUES if device.type == CPU else 128 * CACHED_VALUES
         lags = min(size // 2 + 1, max(1, room // (size * blocks)))
         batch = max(1, room // (size * blocks * lags))
         taper, to_baseband, centering, unwrapped = _tables(size, blocks, device)

@@ -1,19 +1,20 @@
 """Detectors: each user's report, features of those that arrive, a classifier, and a memory."""
 
-from simulator.detectors import classifiers, features, neural, reports, statistics
+from functools import partial
+
+from simulator.core.protocols import Catalog
+from simulator.detectors import classifiers, features, informed, neural, reports, rules, statistics
 from simulator.detectors.catalog import (
-    CATALOG,
     DMMDNN,
     IGDNN,
     IGFCM,
     MMEDNN,
+    SINGLE_STAGE,
     CovarianceCNN,
-    Custom,
     CyclicAdaBoost,
     CyclicSVM,
     EnergySVM,
     IGAdaBoost,
-    Learned,
     MMEKMeans,
     Subband,
 )
@@ -37,24 +38,47 @@ from simulator.detectors.classical import (
     MaxEigenvalue,
     PietraRicci,
     Volume,
-    Vote,
 )
 from simulator.detectors.composition import Detector
+from simulator.detectors.deep import CNNLSTM, ComplexCNN, DetectNet, FusionNet
+from simulator.detectors.denoising import IGEMD
+from simulator.detectors.fresh import FRESH
+from simulator.detectors.fused import Fused, Informed, Vote
 from simulator.detectors.guards import StrongSignalGuard
 from simulator.detectors.memory import Memory
+from simulator.detectors.own import Custom, Learned
 from simulator.detectors.reputation import Reputation
 from simulator.detectors.tracked import Tracked
 from simulator.detectors.trained import Model
 from simulator.detectors.voting import VoteRule
 
+CATALOG: Catalog = {
+    **SINGLE_STAGE,
+    "vote": Vote,
+    "vote-or": partial(Vote, "or"),
+    "vote-and": partial(Vote, "and"),
+    "fused": partial(Fused, bits=3),
+    **{name: partial(Informed, name) for name in informed.CATALOG},
+    "fusion-net": FusionNet,
+    "complex-cnn": ComplexCNN,
+    "detectnet": DetectNet,
+    "ig-emd": IGEMD,
+    "cnn-lstm": CNNLSTM,
+    "tracked-energy": lambda: Tracked(Energy()),
+    "reputation": Reputation,
+}
+
 __all__ = [
     "AGM",
     "CATALOG",
     "CAV",
+    "CNNLSTM",
     "DMM",
     "DMMDNN",
     "EME",
+    "FRESH",
     "IGDNN",
+    "IGEMD",
     "IGFCM",
     "LMPIT",
     "MED",
@@ -64,17 +88,22 @@ __all__ = [
     "AndersonDarling",
     "BandEnergy",
     "Classical",
+    "ComplexCNN",
     "CovarianceCNN",
     "CrestFactor",
     "Custom",
     "CyclicAdaBoost",
     "CyclicSVM",
+    "DetectNet",
     "Detector",
     "Energy",
     "EnergySVM",
+    "Fused",
+    "FusionNet",
     "Gini",
     "Hadamard",
     "IGAdaBoost",
+    "Informed",
     "Learned",
     "MMEKMeans",
     "MatchedFilter",
@@ -91,7 +120,9 @@ __all__ = [
     "VoteRule",
     "classifiers",
     "features",
+    "informed",
     "neural",
     "reports",
+    "rules",
     "statistics",
 ]

@@ -1,78 +1,23 @@
-"""The named detectors. Each is a short composition, and the pattern for your own."""
+"""The learned detectors of the two papers and their rivals. Each is a short composition."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from simulator.core.arrays import Array
-from simulator.core.display import label
 from simulator.core.protocols import Catalog
+from simulator.cyclic.profiles import Method
 from simulator.detectors import classical
 from simulator.detectors.classical import named
 from simulator.detectors.classifiers import SVM, AdaBoost, FuzzyCMeans, KMeans
 from simulator.detectors.composition import Detector
-from simulator.detectors.features import Covariance, Cyclic, Energies, Function, Geodesic, Statistic
+from simulator.detectors.features import Covariance, Cyclic, Energies, Geodesic, Statistic
 from simulator.detectors.guards import StrongSignalGuard
 from simulator.detectors.neural import CNN, DNN
-from simulator.detectors.reputation import Reputation
 from simulator.detectors.statistics import STATISTICS
 from simulator.detectors.subband import Bands
-from simulator.detectors.tracked import Tracked
 
 _GUARD = (StrongSignalGuard(),)
-
-
-def Learned(
-    features: Any,
-    classifier: Any,
-    trials: int | None = None,
-    name: str | None = None,
-    guard: bool = False,
-) -> Detector:
-    """Any features with any classifier. The score is the classifier's own.
-
-    Args:
-        features: A stage from `detectors.features`, its name, a detector, or your function from
-            samples (trials, users, samples) to (trials, features).
-        classifier: A stage, its name, a scikit-learn classifier or a torch module.
-        trials: Busy training trials, and as many idle ones. None chooses by what they cost.
-        name: Its label in results and plots.
-        guard: Add a `StrongSignalGuard`, as the built-in learned detectors have.
-
-    Example:
-        >>> Learned("energies", "svm", guard=True).label
-        'Energies() + SVM() + StrongSignalGuard()'
-    """
-    if classifier is None:
-        raise ValueError("classifier: is required")
-    return Detector(features, classifier, trials, name, _GUARD if guard else ())
-
-
-def Custom(
-    function: Callable[[Array], Any],
-    on: Any = "samples",
-    users_needed: int = 1,
-    name: str | None = None,
-) -> Detector:
-    """Your own test. Its threshold is calibrated for you.
-
-    Args:
-        function: From a batch to one score for each trial, high when busy. A trial's score must
-            not depend on the other trials.
-        on: What it gets: "samples" (trials, users, samples), "covariances" (trials, users, users)
-            or "powers" (trials, users). The last two are far faster to simulate.
-        users_needed: With fewer reports, a frame is undecided.
-        name: Its label in results and plots. By default that is the function's name.
-
-    Example:
-        >>> import simulator as sim
-        >>> strongest = Custom(lambda powers: powers.max(axis=1), on="powers")
-        >>> sim.sweep(sim.Scenario(detector=strongest, snr_db=-10))["pd"].item()
-        1.0
-    """
-    return Detector(Function(function, on, users_needed), name=name or label(function).strip("<>"))
 
 
 def _guarded(name: str, features: Any, classifier: Any, trials: int | None = None) -> Detector:
@@ -162,32 +107,34 @@ def MMEKMeans(windows: int = 10) -> Detector:
     return _on_windows("mme-k-means", Statistic("mme", windows), KMeans())
 
 
-def CyclicAdaBoost(fft_size: int = 16) -> Detector:
+def CyclicAdaBoost(fft_size: int = 16, method: Method = "fam") -> Detector:
     """The users' pooled cyclic features, into boosted trees.
 
     Args:
-        fft_size: The channels of the FFT accumulation method, a multiple of 4.
+        fft_size: The channels of the first transform, a multiple of 4.
+        method: "fam" for FFT accumulation, or "ssca" for the strip analyzer.
 
     Example:
         >>> import simulator as sim
         >>> sim.Scenario(detector=CyclicAdaBoost()).control.bits
         1056
     """
-    features = Cyclic(fft_size)
+    features = Cyclic(fft_size, method)
     return _guarded(named("cyclic-adaboost", features), features, AdaBoost())
 
 
-def CyclicSVM(fft_size: int = 16) -> Detector:
+def CyclicSVM(fft_size: int = 16, method: Method = "fam") -> Detector:
     """The users' pooled cyclic features, into a support vector machine.
 
     Args:
-        fft_size: The channels of the FFT accumulation method, a multiple of 4.
+        fft_size: The channels of the first transform, a multiple of 4.
+        method: "fam" for FFT accumulation, or "ssca" for the strip analyzer.
 
     Example:
         >>> CyclicSVM(fft_size=32).label
         'cyclic-svm(fft_size=32)'
     """
-    features = Cyclic(fft_size)
+    features = Cyclic(fft_size, method)
     return _guarded(named("cyclic-svm", features), features, SVM())
 
 
@@ -227,7 +174,7 @@ def Subband(cells: int = 128) -> Detector:
     return _guarded(named("subband", features), features, network, trials=8000)
 
 
-CATALOG: Catalog = {
+SINGLE_STAGE: Catalog = {
     "subband": Subband,
     "ig-dnn": IGDNN,
     "ig-fcm": IGFCM,
@@ -244,9 +191,5 @@ CATALOG: Catalog = {
     **{name: partial(classical.Classical, name) for name in STATISTICS},
     "anderson-darling": classical.AndersonDarling,
     "matched-filter": classical.MatchedFilter,
-    "vote": classical.Vote,
-    "vote-or": partial(classical.Vote, "or"),
-    "vote-and": partial(classical.Vote, "and"),
-    "tracked-energy": lambda: Tracked(classical.Energy()),
-    "reputation": Reputation,
 }
+"""The detectors in which the center gets exact reports, and decides on one frame."""

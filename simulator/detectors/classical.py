@@ -5,20 +5,18 @@ R is the users' sample covariance, with eigenvalues λ₁ ≥ … ≥ λ_M, diag
 
 from __future__ import annotations
 
-from typing import Any
-
-from simulator.core.display import label
+from simulator.core.display import settings_of, with_settings
+from simulator.cyclic.profiles import Method
 from simulator.detectors import reports
 from simulator.detectors.composition import Detector
 from simulator.detectors.features import Crest, Mean, Statistic
 from simulator.detectors.fusion import Features
-from simulator.detectors.voting import VoteRule, Votes
 from simulator.signals import Pilot
 
 
 def named(name: str, features: Features) -> str:
     """A detector's name, with the settings of its features that differ from their defaults."""
-    return name + label(features).removeprefix(type(features).__name__).removesuffix("()")
+    return with_settings(name, settings_of(features))
 
 
 def Energy() -> Detector:
@@ -72,35 +70,19 @@ def AndersonDarling() -> Detector:
     return Detector(Mean(reports.GoodnessOfFit()), name="anderson-darling")
 
 
-def CrestFactor(fft_size: int = 16) -> Detector:
+def CrestFactor(fft_size: int = 16, method: Method = "fam") -> Detector:
     """The cycle-frequency profile's peak over its root mean square, averaged over users.
 
     Args:
-        fft_size: The channels of the FFT accumulation method, a multiple of 4.
+        fft_size: The channels of the first transform, a multiple of 4.
+        method: "fam" for FFT accumulation, or "ssca" for the strip analyzer.
 
     Example:
         >>> CrestFactor(fft_size=32).label
         'crest-factor(fft_size=32)'
     """
-    features = Crest(fft_size)
+    features = Crest(fft_size, method)
     return Detector(features, name=named("crest-factor", features))
-
-
-def Vote(k: Any = "majority") -> Detector:
-    """Busy when k users' own energy detectors say so. `pfa` is the whole network's.
-
-    Args:
-        k: A number, "or", "and" or "majority", or a `VoteRule` of your own.
-
-    Example:
-        >>> Vote(k=2).label
-        'vote(k=2)'
-    """
-    if isinstance(k, VoteRule):
-        return Detector(k, name=f"vote({label(k)})")
-    if hasattr(k, "busy"):
-        raise ValueError("k: a rule must be an instance of a subclass of detectors.VoteRule")
-    return Detector(Votes(k), name=named("vote", Votes(k)))
 
 
 def Classical(statistic: str) -> Detector:

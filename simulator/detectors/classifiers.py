@@ -32,6 +32,16 @@ class Classifier:
     """Whether it gets 2·arsinh(z/4) of each feature z, so that strong signals do not dominate."""
     knows: ClassVar[str] = "training"
     """What it must be given, for the leaderboard."""
+    any_users: bool = False
+    """Whether one fit serves any number of features, of which each user gives one."""
+
+    def shaped(self, features: Real) -> Real:
+        """Features (trials, ...) as `fit` and `score` get them: by default, (trials, features)."""
+        return features.reshape(len(features), -1)
+
+    def doubt(self, weights: Weights) -> str | None:
+        """What to warn of, if fitting went badly."""
+        return None
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
         """Learn from features (trials, features) and labels (trials,). Returns a dict of arrays."""
@@ -56,6 +66,19 @@ class Classifier:
 
     def require_boundary(self, weights: Weights) -> None:
         """Refuse `own_boundary` if its own verdict does not change at the score 0."""
+
+
+@model(tag="detectors.Average")
+class Average(Classifier):
+    """Learns nothing: the score is the mean of the features."""
+
+    most_trials: ClassVar[int] = 2000
+
+    def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
+        return {}
+
+    def score(self, weights: Weights, features: Real) -> Real:
+        return features.mean(axis=1)
 
 
 @model(tag="detectors.AdaBoost")

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from simulator import manifold
-from simulator.core.arrays import Array, Real
+from simulator.core.arrays import Array, Bool, Real
 from simulator.core.models import model
 from simulator.core.validation import Count, suggest
+from simulator.cyclic.profiles import Method
 from simulator.detectors import reports
-from simulator.detectors.fusion import Features
+from simulator.detectors.fusion import Features, Group
 from simulator.detectors.statistics import STATISTICS, distance_from_identity
+from simulator.network.delivery import Reports
 
 Windows = Annotated[Count, Field(le=1000)]
 
@@ -33,6 +35,10 @@ class Mean(Features):
     @property
     def report(self) -> reports.Report:
         return self.of
+
+    @property
+    def averaged(self) -> reports.Report | None:
+        return self.of if type(self).__call__ is Mean.__call__ else None
 
     @property
     def knows(self) -> str:
@@ -134,21 +140,73 @@ class Covariance(Features):
         return np.hstack([magnitudes, magnitudes**2])
 
 
+class Raw(Features):
+    """The base of inputs that keep their shape. A user whose report is lost leaves zeros."""
+
+    knows_count: ClassVar[bool] = False
+    is_raw: ClassVar[bool] = True
+
+    def groups(self, received: Reports) -> Iterator[Group]:
+        users = received.arrived.shape[1]
+        if received.arrived.all():
+            yield Group(users, slice(None), received.values)
+            return
+        rows = np.flatnonzero(received.arrived.any(axis=1))
+        if len(rows):
+            yield Group(users, rows, received.values[rows] * self.mask(received.arrived[rows]))
+
+    def mask(self, arrived: Bool) -> Bool:
+        """Which values of the reports are there, in a shape that broadcasts to theirs."""
+        raise NotImplementedError
+
+
+@model(tag="detectors.IQ")
+class IQ(Raw):
+    """The samples, (trials, users, 2, samples): I, then Q. Real samples have a Q of zeros."""
+
+    @property
+    def report(self) -> reports.Report:
+        return reports.Samples()
+
+    def mask(self, arrived: Bool) -> Bool:
+        return arrived[..., None]
+
+    def __call__(self, arrived: Array, reference: Any) -> Real:
+        return np.stack([arrived.real, arrived.imag], axis=2, dtype=np.float32)
+
+
+@model(tag="detectors.ComplexCovariance")
+class ComplexCovariance(Raw):
+    """The covariance, (trials, 2, users, users): its real part, then its imaginary part."""
+
+    @property
+    def report(self) -> reports.Report:
+        return reports.Covariances(1)
+
+    def mask(self, arrived: Bool) -> Bool:
+        return arrived[:, None, :, None] & arrived[:, None, None, :]
+
+    def __call__(self, arrived: Array, reference: Any) -> Real:
+        return np.concatenate([arrived.real, arrived.imag], axis=1, dtype=np.float32)
+
+
 @model(tag="detectors.Cyclic")
 class Cyclic(Features):
     """The users' pooled cyclic summaries, as logarithms: the level, and the shapes.
 
     Args:
-        fft_size: The channels of the FFT accumulation method. There are three times as many
-            features, and one more.
+        fft_size: The channels of the first transform. There are three times as many features, and
+            one more.
+        method: "fam" or "ssca".
     """
 
     fft_size: Annotated[Count, Field(multiple_of=4, le=4096)] = 16
+    method: Method = "fam"
     pools: ClassVar[bool] = True
 
     @property
     def report(self) -> reports.Report:
-        return reports.CyclicSummary(self.fft_size)
+        return reports.CyclicSummary(self.fft_size, self.method)
 
     def __call__(self, arrived: Array, reference: Any) -> Real:
         pooled = arrived.mean(axis=1)[:, :-1]
@@ -162,7 +220,8 @@ class Crest(Cyclic):
     """The peak of the cycle-frequency profile over its root mean square, averaged over users.
 
     Args:
-        fft_size: The channels of the FFT accumulation method.
+        fft_size: The channels of the first transform.
+        method: "fam" or "ssca".
     """
 
     pools: ClassVar[bool] = True
@@ -180,7 +239,7 @@ class Function(Features):
     """The user's own function of a batch.
 
     Args:
-        function: It returns (trials,) or (trials, features), each row from that trial alone.
+        function: It returns (trials,) or (trials, ...), each row from that trial alone.
         on: What it gets: "samples" (trials, users, samples), "covariances" (trials, users, users)
             or "powers" (trials, users).
         users_needed: With fewer reports, a frame is undecided.
@@ -215,4 +274,6 @@ class Function(Features):
                 f"detector: the function gets a batch of shape {batch.shape}, and must return one "
                 f"real score for each of its {len(batch)} trials, not {values.dtype} {values.shape}"
             )
-        return values.reshape(len(batch), -1).astype(float)
+        if values.dtype.kind not in "biuf":
+            raise ValueError(f"detector: the function must return numbers, not {values.dtype}")
+        return (values if values.ndim > 1 else values[:, None]).astype(float)

@@ -25,15 +25,16 @@ from simulator.detectors.calibration import LEVELS, Calibration
 from simulator.detectors.guards import Override, StrongSignalGuard, excess
 from simulator.detectors.memory import Step, Trained, listed
 from simulator.detectors.reception import Reception
-from simulator.detectors.reputation import Center, Reputation
+from simulator.detectors.reputation import Reputation
 from simulator.detectors.tracked import Tracked
+from simulator.detectors.trusted_votes import VotesCenter
 
 SUFFIX = ".1"
 """Ends the tag of a stage, and the conditions of a model, that are version 1's."""
 
 _TIE_BREAK = 1e-6
 _SHIFTS = np.array([0.3, 0.6, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
-_LATER_FIELDS = {"keep_dc": True}
+_LATER_FIELDS = {"keep_dc": True, "rolloff": None, "method": "fam"}
 """Fields that version 1 lacked, with the value that gives its behaviour."""
 _CLASS_NOISE = {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "_abc_impl"}
 
@@ -99,10 +100,12 @@ class CountingReputation(Reputation):
         return Reputation(self.detector, self.memory_frames).label
 
     def start(self, trained: Trained) -> Step:
-        return super().start(trained) if trained.weights else _CountingCenter(self, trained).step
+        if trained.weights:
+            return super().start(trained)
+        return _CountingCenter(trained, self.memory_frames).step
 
 
-class _CountingCenter(Center):
+class _CountingCenter(VotesCenter):
     def announce(self, trust: Real) -> None:
         scorer = self.trained.scorer
         trusted = max(min(scorer.calibrations), round(trust.sum()))
@@ -126,6 +129,8 @@ def _of_scores(calibration: Calibration, scores: Real) -> Real:
 def holds_for(conditions: str, scenario: Any, seed: int, drop: int) -> bool:
     """Whether a model is of version 1, and was calibrated for this scenario."""
     if not conditions.endswith(SUFFIX) or _signal_has_changed(scenario):
+        return False
+    if scenario.train_under_attack or scenario.link.fades:
         return False
     try:
         return conditions == _hash(_conditions(scenario, seed, drop)) + SUFFIX

@@ -10,7 +10,7 @@ import numpy as np
 from simulator.core.arrays import Array, Int, Real
 from simulator.core.models import tag_of
 from simulator.detectors import reports
-from simulator.detectors.quantizers import Exact, Quantizer
+from simulator.detectors.quantizers import Quantizer
 from simulator.network.delivery import Reports
 from simulator.network.faults import Faults
 from simulator.setting import Setting
@@ -22,22 +22,27 @@ class Group(NamedTuple):
     size: int
     """How many reports that fit and threshold are for."""
     rows: Int | slice
-    arrived: Array
+    arrived: Any
+    """An array, or `Reports` for a stage that must know who sent them."""
 
 
 class Features:
     """The base of a fusion stage. Define `report`, and `__call__(arrived, reference)`.
 
-    It turns reports into numbers, (trials, features). A classical test has just one.
+    It turns reports into numbers, (trials, ...). A classical test has just one.
     """
 
-    quantizer: ClassVar[Quantizer] = Exact()
+    quantizer: ClassVar[Quantizer] = Quantizer()
     knows_count: ClassVar[bool] = True
     """Whether the threshold can follow the count of reports. That of a voter cannot."""
     pools: ClassVar[bool] = False
     """Whether only the users' mean report counts, so that consensus can stand in for a center."""
     shares_scale: ClassVar[bool] = False
     """Whether all features are in one unit, so that a classifier should get them on one scale."""
+    is_raw: ClassVar[bool] = False
+    """Whether a classifier gets them as they are, but for one factor."""
+    is_informed: ClassVar[bool] = False
+    """Whether it is told the users' SNRs."""
     narrowband_gain_db: ClassVar[float] = 0
     """How much further down these features can see, which training must then cover too."""
 
@@ -45,6 +50,11 @@ class Features:
     def report(self) -> reports.Report:
         """The local statistic that each user must send."""
         raise NotImplementedError
+
+    @property
+    def averaged(self) -> reports.Report | None:
+        """The report, if all that this stage does is to average that one number."""
+        return None
 
     @property
     def least_users(self) -> int:
@@ -95,7 +105,7 @@ class Features:
             yield Group(count, rows, self.report.select(received.values[rows], senders))
 
     def __call__(self, arrived: Array, reference: Any) -> Real:
-        """The features of one group, (trials, features)."""
+        """The features of one group, (trials, ...)."""
         raise NotImplementedError
 
     def unchecked(self, arrived: Array, reference: Array | None) -> Real:
@@ -106,9 +116,9 @@ class Features:
     def extract(self, arrived: Array, reference: Array | None) -> Real:
         """The features of one group, once they are known to be finite numbers."""
         values = self.unchecked(arrived, reference)
-        if values.ndim != 2 or len(values) != len(arrived) or np.iscomplexobj(values):
+        if values.ndim < 2 or len(values) != len(arrived) or np.iscomplexobj(values):
             raise ValueError(
-                f"detector: features must be real, of shape ({len(arrived)}, features), "
+                f"detector: features must be real, of shape ({len(arrived)}, ...), "
                 f"not {values.dtype} {values.shape}"
             )
         if not np.isfinite(values).all():

@@ -59,7 +59,7 @@ def _read(path: FilePath) -> tuple[dict[str, Any], dict[str, Weights]]:
 def _assemble(
     header: dict[str, Any], groups: dict[str, Weights], given: AnyDetector | None
 ) -> Model:
-    if given is not None and _outline(describe(given)) != _outline(header["detector"]):
+    if given is not None and not _matches(header["detector"], describe(given)):
         raise ValueError(f"it was not trained as {getattr(given, 'label', given)}")
     detector = _build(header["detector"], given)
     overrides = range(len(detector.base.overrides))
@@ -79,6 +79,7 @@ def _assemble(
         fits=fits,
         calibrations={n: Calibration(**groups[f"calibration.{n}"]) for n in header["calibrations"]},
         memory_weights=groups["memory"],
+        sender_weights=groups["sender"],
         memory_calibration=Calibration(**of_memory) if of_memory else None,
         **{name: header[name] for name in SETTINGS},
     )
@@ -88,12 +89,13 @@ def _assemble(
     return model
 
 
-def _outline(description: Any) -> Any:
-    """What a detector must share with a file's. The overrides are the file's to say."""
-    if not isinstance(description, dict):
-        return description
-    fields = {name: _outline(item) for name, item in description.items() if name != "overrides"}
-    return fields | {"model": description["model"].removesuffix(format1.SUFFIX)}
+def _matches(saved: Any, given: Any) -> bool:
+    """Whether a detector has all that a file's has. The overrides are the file's to say."""
+    if not (isinstance(saved, dict) and isinstance(given, dict)):
+        return saved == given
+    tags = {described["model"].removesuffix(format1.SUFFIX) for described in (saved, given)}
+    names = saved.keys() - {"model", "overrides"}
+    return len(tags) == 1 and all(_matches(saved[name], given.get(name)) for name in names)
 
 
 def _build(description: Any, given: Any) -> Any:

@@ -107,11 +107,16 @@ class Memory:
         """Whether it has a `fit` of its own."""
         return overrides(self, "fit", of=Memory)
 
+    @property
+    def supervised(self) -> Any:
+        """A classifier that it has, to be trained on labelled runs. See `Sequence`."""
+        return None
+
     def prepare(self, trained: Trained, reception: Reception) -> list[Any]:
         """What `step` gets for each frame of a batch. None skips the frame as undecided."""
         return listed(self.evidence(trained.scorer, reception))
 
-    def calibrate(self, trials: Iterable[Reception], rate: float) -> Weights:
+    def calibrate(self, scorer: Scorer, trials: Iterable[Reception], rate: float) -> Weights:
         """For a memory that holds the target by itself, at the single-frame threshold.
 
         It gets the trials that set that threshold, of which a share `rate` is to be called busy,
@@ -167,7 +172,7 @@ def weights_from(
 ) -> Weights:
     """Train a memory on given frames of one channel. It reads only those that it needs."""
     if memory.calibrates_itself:
-        return learned("detector", memory, "calibrate", held, rate)
+        return learned("detector", memory, "calibrate", scorer, held, rate)
     if not memory.learns:
         return {}
     evidence = np.concatenate([memory.evidence(scorer, reception) for reception in consecutive])

@@ -5,145 +5,145 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Bool, Real, Weights
-from simulator.core.devices import CPU, one_thread
+from simulator.core.devices import one_thread
 from simulator.core.models import model
 from simulator.core.randomness import seed_from, seeded_torch
-from simulator.core.validation import Count, NonNegative, Positive
+from simulator.core.validation import Count, NonNegative, Positive, Rate
+from simulator.detectors import descent
 from simulator.detectors.classifiers import Classifier
 
-_BATCH = 512
-_CURVE_POINTS = 40
-_HELD_OUT = 0.1
-_MOST_EPOCHS = 64
-"""A small training set gets fewer steps, or the network would learn it by heart."""
+Steps = Annotated[Count, Field(le=100_000)]
+
+_BATCHES = (32, 512)
+_BATCH_VALUES = 2**18
+_MOST_HELD_OUT = 4000
+_BEYOND_CHANCE = 2.5
 
 
+@model(tag="detectors.Neural")
 class Neural(Classifier):
-    """The base of a network from (trials, features) to one logit a trial. Define `build`."""
+    """The base of a network from (trials, ...) to one logit a trial. Define `build`.
 
-    steps: int
-    learning_rate: float
-    weight_decay: float
+    Args:
+        steps: The most steps of the optimizer. A very small training set gets fewer.
+        learning_rate: The first rate, which falls to 0.
+        weight_decay: The penalty on the weights.
+        batch_size: The trials in a step. By default that is 512, or down to 32 of large inputs.
+        validation: The share of the trials, up to 4,000, that is held out to watch training on.
+        patience: Stop when so many steps have not lowered the held-out loss, and go back to the
+            best weights. None never stops early.
+        optimizer: A class from `torch.optim`, or a function from the parameters to an optimizer
+            with settings of its own. None is Adam.
+    """
 
-    def build(self, inputs: int) -> Any:
-        """A new torch module for so many features, with weights from torch's generator."""
+    _: KW_ONLY
+    batch_size: Annotated[Count, Field(le=2**16)] | None = None
+    validation: Rate = 0.1
+    patience: Count | None = 1000
+    optimizer: Callable[..., Any] | None = None
+    most_epochs: ClassVar[int] = 64
+    steps = 1000
+    learning_rate = 0.01
+    weight_decay = 0.0
+
+    def build(self, shape: tuple[int, ...]) -> Any:
+        """A new torch module for inputs of this shape, with weights from torch's generator."""
         raise NotImplementedError
+
+    def shaped(self, features: Real) -> Real:
+        return features
+
+    def adapt(self, network: Any, inputs: Any) -> None:
+        """Set what the network takes from its training inputs before the first step."""
 
     def fit(self, features: Real, busy: Bool, rng: Generator, device: str) -> Weights:
         import torch
 
         order = rng.permutation(len(busy))
-        held = max(1, int(_HELD_OUT * len(busy)))
-        steps = min(self.steps, max(100, _MOST_EPOCHS * len(busy) // _BATCH))
-        batches = torch.tensor(rng.integers(held, len(busy), (steps, _BATCH)), device=device)
+        held = int(np.clip(self.validation * len(busy), 1, _MOST_HELD_OUT))
+        size = self.batch_size or int(np.clip(_BATCH_VALUES // features[0].size, *_BATCHES))
+        steps = min(self.steps, max(100, self.most_epochs * len(busy) // size))
+        batches = order[rng.integers(held, len(busy), (steps, size))]
+        thin: Any = partial(descent.some_users, rng) if self.any_users else lambda inputs: inputs
         with seeded_torch(seed_from(rng), device), one_thread(), torch.enable_grad():
-            network = self.build(features.shape[1]).to(device)
-            inputs = _tensor(features[order], network, device)
-            labels = _tensor(busy[order], network, device)
-            curve = self._descend(network, inputs, labels, batches, held)
+            network = self.build(features.shape[1:]).to(device)
+            inputs = descent.tensor(features, network, device)
+            labels = descent.tensor(busy, network, device)
+            self.adapt(network, inputs)
+            training = descent.Descent(
+                network, inputs, labels, order[:held], order[held:][:held], thin
+            )
+            trainable = [weights for weights in network.parameters() if weights.requires_grad]
+            if trainable:
+                settings = (self.learning_rate, self.weight_decay)
+                optimizer = descent.make_optimizer(self.optimizer, trainable, *settings)
+                summary = training.run(optimizer, batches, self.patience)
+            else:
+                summary = training.summary()
         state = {f"network.{name}": x.cpu().numpy() for name, x in network.state_dict().items()}
-        return {**state, "curve": np.array(curve), "inputs": np.array(features.shape[1])}
+        return {**state, **summary, "inputs": np.array(features.shape[1:])}
 
-    def _descend(
-        self, network: Any, inputs: Any, labels: Any, batches: Any, held: int
-    ) -> list[list[float]]:
-        """Adam with a falling rate. Returns (step, training loss, held-out loss) along the way."""
-        import torch
-
-        def loss(rows: Any) -> Any:
-            logits = _logits(network, inputs[rows])
-            return torch.nn.functional.binary_cross_entropy_with_logits(logits, labels[rows])
-
-        def progress(step: int) -> list[float]:
-            network.eval()
-            with torch.no_grad():
-                losses = [float(loss(slice(held, 2 * held))), float(loss(slice(held)))]
-            network.train()
-            return [step, *losses]
-
-        trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        if not trainable:
-            return [progress(0)]
-        fused = not any(parameter.is_complex() for parameter in trainable)
-        optimizer = torch.optim.Adam(trainable, weight_decay=self.weight_decay, fused=fused)
-        curve = []
-        for step, rows in enumerate(batches, 1):
-            optimizer.param_groups[0]["lr"] = self.learning_rate * (1 - (step - 1) / len(batches))
-            optimizer.zero_grad()
-            loss(rows).backward()
-            optimizer.step()
-            if step == 1 or step % max(1, len(batches) // _CURVE_POINTS) == 0:
-                curve.append(progress(step))
-        return curve
+    def doubt(self, weights: Weights) -> str | None:
+        auc, by_chance = weights.get("held_out_auc", (1, 0))
+        if auc > 0.5 + _BEYOND_CHANCE * by_chance:
+            return None
+        return (
+            f"the network has learned nothing: on held-out trials its AUC is {auc:.2f}, where "
+            "chance gives 0.5. Try more trials or steps, another learning_rate, or higher "
+            "train_snr_db"
+        )
 
     def scorer(self, weights: Weights) -> Callable[[Real], Real]:
         import torch
 
         with seeded_torch(0):
-            network = self.build(int(weights["inputs"]))
+            network = self.build(tuple(np.atleast_1d(weights["inputs"]).tolist()))
         names = network.state_dict()
         network.load_state_dict({name: torch.tensor(weights[f"network.{name}"]) for name in names})
         return partial(_torch_score, network.eval())
 
     def probe(self, features: Real) -> Real:
         with one_thread(torch=True), seeded_torch(0):
-            return _torch_score(self.build(features.shape[1]).eval(), features)
-
-
-def _tensor(values: Any, network: Any, device: str = CPU) -> Any:
-    """`values` in the network's own precision."""
-    import torch
-
-    held = [*network.parameters(), *network.buffers()]
-    is_double = any(tensor.dtype == torch.float64 for tensor in held)
-    return torch.tensor(values, dtype=torch.float64 if is_double else torch.float32, device=device)
-
-
-def _logits(network: Any, features: Any) -> Any:
-    output = network(features).reshape(len(features), -1).to(features.dtype)
-    if output.shape[1] > 2:
-        raise ValueError(f"classifier: the module must give 1 logit or 2, not {output.shape[1]}")
-    return output[:, 0] if output.shape[1] == 1 else output[:, 1] - output[:, 0]
+            return _torch_score(self.build(features.shape[1:]).eval(), features)
 
 
 def _torch_score(network: Any, features: Real) -> Real:
-    import torch
-
-    with one_thread(), torch.inference_mode():
-        return _logits(network, _tensor(features, network)).double().numpy()
+    with one_thread():
+        return descent.scores(network, descent.tensor(features, network)).double().numpy()
 
 
 @model(tag="detectors.DNN")
 class DNN(Neural):
-    """A fully connected network.
+    """A fully connected network. `Neural` explains the settings of its training.
 
     Args:
         hidden: The width of each hidden layer.
         activation: "tanh" or "sigmoid".
-        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
-        learning_rate: Adam's first rate, which falls to 0.
-        weight_decay: Adam's penalty on the weights.
     """
 
     hidden: tuple[Annotated[Count, Field(le=4096)], ...] = (9, 7, 5)
     activation: Literal["tanh", "sigmoid"] = "tanh"
-    steps: Annotated[Count, Field(le=100_000)] = 1000
+    steps: Steps = 1000
     learning_rate: Positive = 0.02
     weight_decay: NonNegative = 1e-4
 
-    def build(self, inputs: int) -> Any:
+    def shaped(self, features: Real) -> Real:
+        return features.reshape(len(features), -1)
+
+    def build(self, shape: tuple[int, ...]) -> Any:
         from torch import float32, nn
 
         activation = nn.Tanh if self.activation == "tanh" else nn.Sigmoid
-        sizes = itertools.pairwise([inputs, *self.hidden, 1])
+        sizes = itertools.pairwise([*shape, *self.hidden, 1])
         layers: list[nn.Module] = []
         for size in sizes:
             layers += [nn.Linear(*size, dtype=float32), activation()]
@@ -169,21 +169,24 @@ class DNN(Neural):
 class CNN(Neural):
     """A small convolutional network on the two images of `features.Covariance`.
 
+    `Neural` explains the settings of its training.
+
     Args:
         filters: The 3 × 3 filters of its one convolution.
-        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
-        learning_rate: Adam's first rate, which falls to 0.
-        weight_decay: Adam's penalty on the weights.
     """
 
     filters: Count = 8
-    steps: Annotated[Count, Field(le=100_000)] = 600
+    steps: Steps = 600
     learning_rate: Positive = 0.01
     weight_decay: NonNegative = 1e-4
 
-    def build(self, inputs: int) -> Any:
+    def shaped(self, features: Real) -> Real:
+        return features.reshape(len(features), -1)
+
+    def build(self, shape: tuple[int, ...]) -> Any:
         from torch import float32, nn
 
+        (inputs,) = shape
         side = round((inputs / 2) ** 0.5)
         if 2 * side**2 != inputs:
             raise ValueError("classifier: CNN needs the images of features.Covariance()")
@@ -202,22 +205,25 @@ class CNN(Neural):
 class Torch(Neural):
     """Any torch module. A copy is trained, in the module's own precision.
 
+    `Neural` explains the settings of its training.
+
     Args:
-        module: From (trials, features) to one logit, or two with the busy one last.
-        steps: The steps of Adam, on 512 trials each. A small training set gets fewer.
-        learning_rate: Adam's first rate, which falls to 0.
-        weight_decay: Adam's penalty on the weights.
+        module: From (trials, ...) to one logit, or two with the busy one last.
         keep_initial_weights: Start from the module's weights. By default all that are trainable
             are drawn anew, so that the seed alone fixes the result.
+        any_users: Whether the module takes "energies" of any number of users, (trials, users).
+            One network then serves all, and is trained on random subsets of them.
     """
 
     module: Any
-    steps: Annotated[Count, Field(le=100_000)] = 1000
+    steps: Steps = 1000
     learning_rate: Positive = 0.01
     weight_decay: NonNegative = 0
     keep_initial_weights: bool = False
+    any_users: bool = False
+    most_epochs: ClassVar[int] = 1000
 
-    def build(self, inputs: int) -> Any:
+    def build(self, shape: tuple[int, ...]) -> Any:
         import torch
 
         network = copy.deepcopy(self.module).cpu()
@@ -228,11 +234,14 @@ class Torch(Neural):
             del network[-1]  # the loss and the boundary at 0 need logits
         try:
             with torch.no_grad():  # this also sizes lazy layers
-                network.eval()(_tensor(np.zeros((2, inputs)), network))
-        except RuntimeError as error:
+                network.eval()(descent.tensor(np.ones((3, *shape)), network))
+        except (RuntimeError, IndexError, ValueError, AssertionError) as error:
+            wanted = (
+                f"{shape[0]} features" if len(shape) == 1 else f"shape (trials, {str(shape)[1:]}"
+            )
             raise ValueError(
-                f"classifier: the module must take {inputs} features, a number that may depend on "
-                f"how many reports arrive (nn.LazyLinear adapts): {error}"
+                f"classifier: the module's `forward` must take {wanted}. That may depend on the "
+                f"users, and on how many reports arrive (nn.LazyLinear adapts): {error}"
             ) from None
         if not self.keep_initial_weights:
             _redraw(network)

@@ -28,6 +28,8 @@ class Observation:
     samples: int
     real: bool
     device: str = CPU
+    snr: Real | None = None
+    """For an informed detector alone: the SNR that each user has if the primary is on."""
     _shared: dict[Hashable, Array] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -79,6 +81,18 @@ class Observation:
         if self.representation == "powers":
             return replace(self, data=self.data * power_factors)
         return replace(self, data=self.iq * gains[..., None].astype(np.float32))
+
+    def split(self) -> Observation:
+        """Each user's part as a trial of its own, with one user, trial after trial."""
+        data = self.data
+        if isinstance(self.representation, int):
+            data = np.einsum("twuu->tuw", data)[..., None, None]
+            return replace(self, data=data.reshape(-1, *data.shape[2:]), snr=None)
+        return replace(self, data=data.reshape(-1, 1, *data.shape[2:]), snr=None)
+
+    def rows(self, rows: Any) -> Observation:
+        """Only those trials."""
+        return replace(self, data=self.data[rows], snr=None if self.snr is None else self.snr[rows])
 
     def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
         """Compute once what several detectors ask of this observation."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,17 +11,18 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.attacks import Falsifier
-from simulator.core.arrays import returned
+from simulator.core.arrays import Bool, Real, returned
 from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Observation
-from simulator.network.delivery import IDEAL, Delivery
+from simulator.network.delivery import IDEAL, Delivery, Reports
 from simulator.network.faults import Faults
 
-_FIXED = Streams(0)
+LIARS_PFA = 0.1
+"""The false-alarm probability of a liar's own test of the channel."""
 _LIARS_DEFLECTION = 1.2816
-"""A liar's own test of the channel has a false-alarm probability of 0.1."""
+_FIXED = Streams(0)
 
 
 @dataclass(frozen=True)
@@ -29,46 +31,82 @@ class Reception:
 
     observation: Observation
     delivery: Delivery = IDEAL
-    falsifier: Falsifier | None = None
+    falsifiers: tuple[Falsifier, ...] = ()
     streams: Streams = _FIXED
+    start_s: Real | None = None
+    """When each frame of a run starts. Independent trials have no time."""
+    sent: dict[Any, Reports] = field(default_factory=dict, init=False)
+    """What each sender made of it, since a second look would draw other lies."""
 
     @property
     def is_untouched(self) -> bool:
-        return self.delivery is IDEAL and not self.falsifier
+        return self.delivery is IDEAL and not self.falsifiers
 
-    @cached_property
-    def attack_rng(self) -> Generator:
-        return self.streams.rng("falsifier")
+    @property
+    def has_power_claims(self) -> bool:
+        """Whether every falsifier can say which power it claims."""
+        return all(hasattr(falsifier, "claimed_powers") for falsifier in self.falsifiers)
+
+    def claims(self, finds_busy: Bool, rows: slice = slice(None)) -> Bool:
+        """What the users say in those trials, given what they find. The last lie told stands."""
+        said = finds_busy
+        for falsifier, rng, active in self._attacks:
+            claims = falsifier.claims(rng, finds_busy.copy())
+            claims = returned("attack: `claims`", claims, finds_busy.shape, kinds="b")
+            said = np.where(active[rows] & (claims != finds_busy), claims, said)
+        return said
 
     def as_claimed(self) -> Observation:
         """The observation, with each user rescaled to the power that it claims."""
         observation = self.observation
-        falsifier: Any = self.falsifier
-        if not hasattr(falsifier, "claimed_powers"):
+        attacks = [attack for attack in self._attacks if hasattr(attack[0], "claimed_powers")]
+        if not attacks:
             return observation
         powers = observation.powers
         spread = np.sqrt((2 if observation.real else 1) / observation.samples)
         finds_busy = powers > 1 + _LIARS_DEFLECTION * spread
-        claimed = falsifier.claimed_powers(self.attack_rng, powers.copy(), finds_busy)
-        claimed = returned("attack: `claimed_powers`", claimed, powers.shape, kinds="iuf")
-        if claimed.min() < 0:
-            raise ValueError("attack: `claimed_powers` returned a negative power")
-        return observation.scaled(claimed / powers)
+        said = powers
+        for falsifier, rng, active in attacks:
+            claimed = falsifier.claimed_powers(rng, powers.copy(), finds_busy.copy())
+            claimed = returned("attack: `claimed_powers`", claimed, powers.shape, kinds="iuf")
+            if claimed.min() < 0:
+                raise ValueError("attack: `claimed_powers` returned a negative power")
+            said = np.where(active & (claimed != powers), claimed, said)
+        return observation.scaled(said / powers)
+
+    @cached_property
+    def _attacks(self) -> list[tuple[Any, Generator, Bool]]:
+        return list(self._each_attack())
+
+    def _each_attack(self) -> Iterator[tuple[Any, Generator, Bool]]:
+        """Each falsifier with its generator, and the reports that it may touch."""
+        shape = (len(self.observation), self.observation.users)
+        for place, falsifier in enumerate(self.falsifiers):
+            rng = self.streams.rng("falsifier", place)
+            active = np.ones(shape, bool)
+            if hasattr(falsifier, "is_active"):
+                active = falsifier.is_active(rng, *shape, self.start_s)
+            yield falsifier, rng, returned("attack: `is_active`", active, shape, kinds="b")
 
 
 @tagged("detectors.Reporting")
 @dataclass(frozen=True, eq=False)
 class Reporting:
-    """All that can happen to the reports: the network's faults, and an attack on them."""
+    """All that can happen to the reports: the network's faults, and attacks on them."""
 
     faults: Faults
-    falsifier: Falsifier | None = None
+    falsifiers: tuple[Falsifier, ...] = ()
+
+    @property
+    def reverses_votes(self) -> bool:
+        """Whether a vote can arrive as its opposite."""
+        return bool(self.falsifiers) or self.faults.flips
 
     def fresh(self) -> Reporting:
-        """With a copy of the attack, for one run or batch."""
-        return Reporting(self.faults, fresh_copy("attack", self.falsifier))
+        """With a copy of each attack, for one run or batch."""
+        return Reporting(self.faults, tuple(fresh_copy("attack", x) for x in self.falsifiers))
 
     def of_trials(self, observation: Observation, streams: Streams) -> Reception:
         """What befalls a batch of independent trials."""
         delivery = self.faults.draw_independent(streams, len(observation))
-        return Reception(observation, delivery, self.falsifier, streams)
+        return Reception(observation, delivery, self.falsifiers, streams)

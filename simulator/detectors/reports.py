@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from simulator import cyclic
-from simulator.core.arrays import Array, Int, Real, power
+from simulator.core.arrays import Array, Int, Real, Weights, power
 from simulator.core.devices import one_thread
 from simulator.core.models import is_built_in, model
 from simulator.core.protocols import overrides
 from simulator.core.validation import Count
+from simulator.cyclic.profiles import Method
 from simulator.detectors.observation import Need, Observation
 from simulator.setting import Setting
 from simulator.signals import Pilot
@@ -31,6 +32,10 @@ class Report:
     """
 
     can_be_averaged: ClassVar[bool] = True
+    can_tie: ClassVar[bool] = True
+    """Whether equal values are to be expected, as of a count."""
+    is_power: ClassVar[bool] = False
+    """Whether a liar's claimed power is all that it takes to falsify it."""
     knows: ClassVar[str] = "noise level"
     """What a test on the mean of such reports must be told, for the leaderboard."""
 
@@ -46,6 +51,15 @@ class Report:
     def least_samples(self) -> int:
         """The shortest window that it can work on."""
         return 1
+
+    @property
+    def inner(self) -> Any:
+        """The detector or model whose score it is, if any."""
+        return None
+
+    def fitted(self, weights: Weights) -> Report:
+        """The same, with what that detector has learned."""
+        return self
 
     def __call__(self, observation: Observation) -> Array:
         """Every user's statistic for a batch."""
@@ -72,6 +86,9 @@ class Report:
 @model(tag="detectors.Power")
 class Power(Report):
     """The mean power, Σ|x|²/N."""
+
+    can_tie: ClassVar[bool] = False
+    is_power: ClassVar[bool] = True
 
     @property
     def needs(self) -> Need:
@@ -131,11 +148,13 @@ class CyclicSummary(Report):
     """The power density, the cycle-frequency profile in as many groups, and its crest factor.
 
     Args:
-        fft_size: The channels of the FFT accumulation method. A report has twice as many numbers,
-            and one more.
+        fft_size: The channels of the first transform. A report has twice as many numbers, and one
+            more.
+        method: "fam" or "ssca".
     """
 
     fft_size: Annotated[Count, Field(multiple_of=4, le=4096)] = 16
+    method: Method = "fam"
 
     def bits(self, sample_bits: int) -> int:
         return NUMBER_BITS * (2 * self.fft_size + 1)
@@ -147,7 +166,7 @@ class CyclicSummary(Report):
         size = self.fft_size
         with one_thread(torch=True):
             _, profile, density = cyclic.profile_and_density(
-                observation.data, size, observation.device
+                observation.data, size, observation.device, self.method
             )
         starts = 1 + np.arange(size) * (profile.shape[-1] - 1) // size
         widths = np.diff(starts, append=profile.shape[-1])

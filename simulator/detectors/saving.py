@@ -25,7 +25,7 @@ def describe(value: Any) -> Any:
     if isinstance(value, tuple):
         return [describe(item) for item in value]
     tag = tag_of(type(value))
-    if tag is None:
+    if tag in (None, "detectors.Model"):  # a model within a detector is the user's to keep
         return {"model": OWN_CODE}
     return {"model": tag, **{name: describe(item) for name, item in fields_of(value).items()}}
 

@@ -6,6 +6,7 @@ import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -15,15 +16,9 @@ from simulator.core.models import is_built_in
 from simulator.detectors.calibration import Calibration, Verdicts
 from simulator.detectors.composition import Detector
 from simulator.detectors.fitted import Fit
-from simulator.detectors.fusion import Features
+from simulator.detectors.quantizers import Sender
 from simulator.detectors.reception import Reception
 from simulator.network.delivery import Reports
-
-
-def receive(features: Features, reception: Reception, local_threshold: float = 0.0) -> Reports:
-    """Local statistic, quantizer and link: what the center gets."""
-    sent = features.quantizer.send(features.report, reception, local_threshold)
-    return reception.delivery.carry(sent, reception.observation.users)
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,7 @@ class Scorer:
     """A single-frame detector with its fits and calibrations, by count of reports."""
 
     detector: Detector
+    sender: Sender
     fits: dict[int, Fit]
     calibrations: dict[int, Calibration]
 
@@ -78,36 +74,62 @@ class Scorer:
         share = (count - below) / (above - below)
         return self.calibrations[below].toward(self.calibrations[above], share)
 
-    def score(self, count: int, arrived: Array) -> Real:
+    def score(self, count: int, arrived: Any) -> Real:
         """Features and classifier, on the reports of trials in which `count` arrived."""
         fit = self._fit(count)
         return fit.classify(self.detector.features.extract(arrived, fit.reference))
 
     def assess(self, reception: Reception) -> Evidence:
         """Score each frame on its own."""
-        features = self.detector.features
         local_threshold = self.calibration(reception.observation.users).threshold
-        received = receive(features, reception, local_threshold)
-        scores = np.full(len(reception.observation), np.nan)
+        received = self.sender.receive(reception, local_threshold)
+        scores = np.full(len(received), np.nan)
         groups = []
-        for count, rows, arrived in features.groups(received):
+        for count, rows, arrived in self.detector.features.groups(received):
             fit = self._fit(count)
             scores[rows] = fit.classify(self._features(reception, arrived, fit.reference))
             groups.append((self.calibration(count), rows))
         return Evidence(scores, groups)
 
+    def scores_of(self, received: Reports) -> Real:
+        """The scores of these reports, and NaN where too few arrived."""
+        scores = np.full(len(received), np.nan)
+        for count, rows, arrived in self.detector.features.groups(received):
+            scores[rows] = self.score(count, arrived)
+        return scores
+
+    def inputs(self, reception: Reception) -> Real:
+        """What a classifier would get of each frame, (frames, ...), and NaN where undecided.
+
+        Where fewer reports give fewer features, zeros follow them.
+        """
+        features = self.detector.features
+        shape = self._fit(reception.observation.users).scaling["shape"]
+        inputs = np.full((len(reception.observation), *shape), np.nan, np.float32)
+        for count, rows, arrived in features.groups(self.sender.receive(reception)):
+            fit = self._fit(count)
+            found = fit.inputs(features.extract(arrived, fit.reference))
+            missing = [
+                (0, whole - size) for whole, size in zip(shape, found.shape[1:], strict=True)
+            ]
+            inputs[rows] = np.pad(found, [(0, 0), *missing]) if np.any(missing) else found
+        return inputs
+
     def cells(self, reception: Reception) -> Real:
         """Where each frame's score lies among idle ones, as `Calibration.cells`, or NaN."""
-        return self.assess(reception).each(self.detector.features.quantizer.cells, 2)
+        return self.assess(reception).each(self.sender.quantizer.cells, 2)
 
     def _fit(self, count: int) -> Fit:
+        if self.detector.takes_any_users:
+            return self.fits[max(self.fits)]
         return self.fits.get(count) or Fit(self.detector)
 
-    def _features(self, reception: Reception, arrived: Array, reference: Array | None) -> Real:
+    def _features(self, reception: Reception, arrived: Any, reference: Array | None) -> Real:
         """Detectors that get one observation untouched share their equal features."""
         features = self.detector.features
         extract = partial(features.extract, arrived, reference)
-        if not (reception.is_untouched and is_built_in(features)):
+        is_plain = not (self.detector.local or self.detector.quantizes)
+        if not (reception.is_untouched and is_plain and is_built_in(features)):
             return extract()
         key = (features, None if reference is None else reference.tobytes())
         return reception.observation.shared(key, extract)

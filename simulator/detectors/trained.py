@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simulator.core.arrays import Bool, Real, Weights, to_real
+from simulator.core.arrays import Bool, Real, Weights, from_db, part_of, to_real
 from simulator.core.files import FilePath
 from simulator.core.models import is_built_in, tag_of, tagged
 from simulator.core.randomness import Streams
@@ -47,6 +47,7 @@ class Model:
         memory_weights: What a memory has learned.
         memory_calibration: The threshold on a memory's scores.
         is_frozen: Whether it keeps its thresholds under any conditions.
+        sender_weights: What the users' side has learned: a local detector, and a codebook.
 
     Example:
         >>> import simulator as sim
@@ -65,6 +66,7 @@ class Model:
     memory_weights: Weights = field(default_factory=dict)
     memory_calibration: Calibration | None = None
     is_frozen: bool = False
+    sender_weights: Weights = field(default_factory=dict)
 
     @property
     def base(self) -> Detector:
@@ -79,7 +81,26 @@ class Model:
     @cached_property
     def scorer(self) -> Scorer:
         """The single-frame detector, with its fits and calibrations."""
-        return Scorer(self.base, self.fits, self.calibrations)
+        sender = self.base.sender(self.sender_weights)
+        return Scorer(self.base, sender, self.fits, self.calibrations)
+
+    @property
+    def codebook(self) -> Weights:
+        """Of a `Fused` detector: its "levels", their "edges", and the "censor_edge"."""
+        return self.scorer.sender.codebook
+
+    @property
+    def is_sender_ready(self) -> bool:
+        """Whether the users' side has learned all that it must."""
+        if self.base.sender().quantizer.learns:
+            return bool(part_of(self.sender_weights, "codebook"))
+        return bool(self.sender_weights or not self.base.untrained_local)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it has learned more than calibration would give it again."""
+        inner = self.base.report.inner
+        return bool(self.base.classifier or (inner and inner.base.classifier))
 
     @cached_property
     def for_memory(self) -> Trained:
@@ -106,39 +127,45 @@ class Model:
 
     def require(self, setting: Setting) -> None:
         """Refuse other sizes than its own, unless it has nothing to lose by training anew."""
-        if not (self.base.classifier or self.is_frozen):
+        if not (self.has_weights or self.is_frozen):
             return
-        for name in ("users", "samples", "real_samples"):
+        has_users = self.is_frozen or not self.base.takes_any_users
+        for name in ["users"] * has_users + ["samples", "real_samples"]:
             if getattr(setting, name) != getattr(self, name):
                 raise ValueError(
                     f"{name}: the model was trained for {getattr(self, name)}, not "
                     f"{getattr(setting, name)}. To train anew, pass model.detector"
                 )
 
-    def score(self, iq: ArrayLike) -> Real:
+    def score(self, iq: ArrayLike, snr_db: ArrayLike | None = None) -> Real:
         """One score for each trial, high when busy, shape (trials,).
 
         Args:
             iq: Samples (trials, users, samples), scaled so that the nominal noise power is 1.
                 A detector with a memory takes the trials as consecutive frames.
+            snr_db: For an informed detector alone: what it is told, (users,) or (trials, users).
         """
-        return self.follow(self._pieces(self._checked(iq)))
+        return self.follow(self._pieces(self._checked(iq), snr_db))
 
-    def decide(self, iq: ArrayLike) -> Bool:
+    def decide(self, iq: ArrayLike, snr_db: ArrayLike | None = None) -> Bool:
         """Whether each trial is busy, shape (trials,).
 
         Args:
             iq: Samples, as for `score`.
+            snr_db: What an informed detector is told, as for `score`.
         """
         samples = self._checked(iq)
         calibration = self.memory_calibration or self.scorer.calibration(samples.shape[1])
-        evidence = Evidence.of(self.score(samples), calibration)
+        evidence = Evidence.of(self.score(samples, snr_db), calibration)
         # Only scores that tie with the threshold draw, and the same array always draws alike.
         return evidence.verdicts(lambda: Streams(zlib.crc32(samples.tobytes())).rng()).nominal
 
     def follow(self, observations: Iterable[Observation]) -> Real:
         """The scores of consecutive frames on one channel, with every report arriving."""
-        receptions = map(Reception, observations)
+        return self.follow_receptions(map(Reception, observations))
+
+    def follow_receptions(self, receptions: Iterable[Reception]) -> Real:
+        """The same, with whatever befalls the reports."""
         memory = self.detector.memory
         if memory is None:
             return np.concatenate([[], *(self.scorer.assess(one).scores for one in receptions)])
@@ -159,14 +186,26 @@ class Model:
             raise ValueError(f"iq: this model was trained on {kind} samples, not {iq.dtype}")
         return iq
 
-    def _pieces(self, iq: np.ndarray) -> Iterator[Observation]:
+    def _told(self, snr_db: ArrayLike | None, shape: tuple[int, ...]) -> Real | None:
+        if (snr_db is None) == self.base.features.is_informed:
+            state = "is informed, so it needs" if snr_db is None else "is blind, so it takes no"
+            raise ValueError(f"snr_db: {self.label} {state} SNRs")
+        if snr_db is None:
+            return None
+        if np.shape(snr_db) not in ((), shape[1:], shape) or not np.isfinite(snr_db).all():
+            raise ValueError(f"snr_db: must be finite, and of shape {shape[1:]} or {shape}")
+        return np.broadcast_to(from_db(snr_db), shape)
+
+    def _pieces(self, iq: np.ndarray, snr_db: ArrayLike | None) -> Iterator[Observation]:
+        snr = self._told(snr_db, iq.shape[:2])
         step = max(1, _PIECE_VALUES // (iq.shape[1] * self.samples))
         kind = np.float32 if self.real_samples else np.complex64
         for start in range(0, len(iq), step):
             piece = iq[start : start + step].astype(kind)
             if not np.isfinite(piece).all():
                 raise ValueError("iq: holds NaN or infinity")
-            yield Observation.of(piece)
+            told = None if snr is None else snr[start : start + step]
+            yield replace(Observation.of(piece), snr=told)
 
     def save(self, path: FilePath) -> None:
         """Write a .npz file of arrays and JSON, which `simulator.load` reads.
@@ -174,7 +213,7 @@ class Model:
         Args:
             path: The file's name, which should end in .npz.
         """
-        groups: dict[str, Weights] = {"memory": self.memory_weights}
+        groups: dict[str, Weights] = {"memory": self.memory_weights, "sender": self.sender_weights}
         for count, fit in self.fits.items():
             groups[f"reference.{count}"] = {} if fit.reference is None else {"value": fit.reference}
             groups[f"scaling.{count}"] = fit.scaling
@@ -200,7 +239,8 @@ class Model:
         levels = np.array([0.3, 1, 3])[:, None, None] * (1 + np.sin(user) / 2) / self.samples**0.25
         iq = noise + levels * np.exp(1j * (user + time / 5))
         iq = to_real(iq) if self.real_samples else iq
+        snr_db = np.sin(user[:, 0]) - 10 if self.base.features.is_informed else None
         if tag_of(type(self.detector)) or not self.detector.memory:
-            return self.score(iq)
+            return self.score(iq, snr_db)
         # A change to the user's own memory may show only after many frames.
-        return self.follow(list(self._pieces(iq)) * _PROBE_ROUNDS)
+        return self.follow(list(self._pieces(iq, snr_db)) * _PROBE_ROUNDS)

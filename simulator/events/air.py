@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Bool
+from simulator.core.arrays import Bool, Real
 from simulator.core.devices import CPU
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
@@ -24,6 +24,7 @@ class Windows(NamedTuple):
     switched: Bool
     streams: Streams
     """For the block's other draws."""
+    start_s: Real | None
 
 
 def timetable(traffic: Traffic, channel: int, streams: Streams, end: int) -> Timetable:
@@ -61,4 +62,5 @@ class Air:
         activity = self.timetables[channel].activity(starts, self._schedule.sensing_s, samples)
         switched = np.zeros(len(frames), bool)
         switched[activity.switching] = True
-        return Windows(sampler.observe(block, activity), switched, sampler.streams.child(block))
+        observation = sampler.observe(block, activity)
+        return Windows(observation, switched, sampler.streams.child(block), activity.start_s)

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from simulator.core.arrays import Bool, Int, Real
 from simulator.core.own import fresh_copy
 from simulator.core.validation import Positive, checked
-from simulator.sampling.sampler import Activity
+from simulator.sampling.transmissions import Activity
 from simulator.traffic import Traffic
 
 TICKS_PER_S = 10**9

@@ -42,7 +42,7 @@ def dependences(setup: Setup, detector: AnyDetector, target: Target) -> dict[str
     faults = setup.reporting.faults
     # A threshold for each count of reports holds its rate whoever is up.
     is_held = not (
-        detector.base.has_one_threshold(faults) or detector.memory or setup.reporting.falsifier
+        detector.base.has_one_threshold(faults) or detector.memory or setup.reporting.falsifiers
     )
     holds_pfa = is_held and target.name == "pfa" and not setup.world.impostor
     is_seldom_silent = faults.chance_of_fewer(detector.base.features.least_users) < _NEGLIGIBLE

@@ -48,7 +48,8 @@ class Engine:
         evidence_for: Memory | None = None,
     ) -> None:
         self.setup = setup
-        self.falsifier = setup.reporting.fresh().falsifier
+        self.falsifiers = setup.reporting.fresh().falsifiers
+        self.sender = model.scorer.sender
         self.frames = frames
         self.streams = streams
         self.env = simpy.Environment()
@@ -64,6 +65,7 @@ class Engine:
         self.log: dict[str, list[Array]] = defaultdict(list)
         self.up: Bool | None = None
         self.lost = 0
+        self.withheld = np.zeros(setup.reporting.faults.users, int)
 
     def run(self) -> Frames:
         for channel in range(len(self.air.timetables)):
@@ -78,7 +80,8 @@ class Engine:
         columns: dict[str, Any] = {name: np.concatenate(parts) for name, parts in self.log.items()}
         columns |= self.center.final_columns()
         verdicts = Verdicts(*(columns.pop(name) for name in ("strict", "nominal", "lenient")))
-        return Frames(self.air.timetables, verdicts=verdicts, lost=self.lost, **columns)
+        columns |= {"verdicts": verdicts, "lost": self.lost, "withheld": self.withheld}
+        return Frames(self.air.timetables, **columns)
 
     def _primary(self, channel: int) -> Process:
         for switch in self.air.timetables[channel].switches.tolist():
@@ -135,23 +138,38 @@ class Engine:
         offers = []
         for channel in range(len(self.air.timetables)):
             windows = self.air.observe(channel, block)
-            reception = Reception(windows.observation, delivery, self.falsifier, windows.streams)
+            reception = Reception(
+                windows.observation, delivery, self.falsifiers, windows.streams, windows.start_s
+            )
             offers.append(self.center.offer(reception))
             offers[-1].columns["switched"] = windows.switched
+            if self.sender.quantizer.censors:
+                offers[-1].columns["silent"] = ~self.sender.send(reception).arrived
         return offers
 
     def _log_block(
         self, channel: Array, busy: Bool, delivery: Delivery, offers: list[Offer]
     ) -> None:
         sensed = channel != RETUNING
+        columns = {}
+        for name in offers[0].columns:
+            by_channel = np.array([offer.columns[name] for offer in offers])
+            columns[name] = by_channel[channel, np.arange(len(channel))]
+            columns[name][~sensed] = False if by_channel.dtype == bool else np.nan
+        if "silent" in columns:
+            delivery = self._without_silent(delivery, columns.pop("silent"))
         users = self.setup.reporting.faults.users
         arrived = users if delivery.arrived is None else delivery.arrived.sum(axis=1)
         self.lost += int(np.sum(delivery.lost * sensed))
-        self.log["channel"].append(channel)
-        self.log["busy"].append(busy)
-        self.log["reports"].append(arrived * sensed)
-        for name in offers[0].columns:
-            by_channel = np.array([offer.columns[name] for offer in offers])
-            column = by_channel[channel, np.arange(len(channel))]
-            column[~sensed] = False if column.dtype == bool else np.nan
+        columns |= {"channel": channel, "busy": busy, "reports": arrived * sensed}
+        for name, column in columns.items():
             self.log[name].append(column)
+
+    def _without_silent(self, delivery: Delivery, silent: Bool) -> Delivery:
+        """A report that is never sent neither arrives nor is lost."""
+        withheld = silent if self.up is None else silent & self.up
+        self.withheld += withheld.sum(axis=0)
+        if delivery.arrived is None:
+            return Delivery(~silent)
+        not_lost = withheld & self.setup.reporting.faults.on_time & ~delivery.arrived
+        return Delivery(delivery.arrived & ~silent, lost=delivery.lost - not_lost.sum(axis=1))

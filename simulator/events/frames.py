@@ -33,6 +33,8 @@ class Frames:
     verdicts: Verdicts
     reports: Int
     lost: int
+    withheld: Int
+    """For each user, how many reports it censored."""
     up: Array | None = None
     """Which users were working, packed eight to a byte. None if they never fail."""
     evidence: Real | None = None
@@ -96,17 +98,25 @@ def sensed_perfectly(schedule: Schedule, frames: Frames, rng: Generator) -> Fram
     """The same run, as to `channel` and `busy`, if the policy had always been told the truth."""
     if len(frames.timetables) == 1:
         return frames
-    switches = [timetable.switches.tolist() for timetable in frames.timetables]
+    channel, busy = perfect_choices(schedule, frames.timetables, len(frames), rng)
+    return replace(frames, channel=channel, busy=busy)
+
+
+def perfect_choices(
+    schedule: Schedule, timetables: list[Timetable], frames: int, rng: Generator
+) -> tuple[Int, Bool]:
+    """The channel that such a policy senses in each frame, and its state when sensing ends."""
+    switches = [timetable.switches.tolist() for timetable in timetables]
     switches.append([])  # for RETUNING
-    choices = tuned(schedule.policy, rng, len(frames.timetables), schedule.handoff_frames)
-    channels = [RETUNING] * len(frames)
-    busy = [False] * len(frames)
+    choices = tuned(schedule.policy, rng, len(timetables), schedule.handoff_frames)
+    channels = [RETUNING] * frames
+    busy = [False] * frames
     window_end = max(schedule.sensing_ticks - 1, 0)
     frame_ticks = schedule.frame_ticks
     with suppress(OutOfChoices):
         channel = next(choices)
-        for frame in range(len(frames)):
+        for frame in range(frames):
             channels[frame] = channel
             busy[frame] = bisect_right(switches[channel], window_end + frame * frame_ticks) % 2 == 1
             channel = choices.send(busy[frame])
-    return replace(frames, channel=np.array(channels, np.int16), busy=np.array(busy))
+    return np.array(channels, np.int16), np.array(busy)

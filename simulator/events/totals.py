@@ -140,6 +140,7 @@ def _count_reporting(
     totals: Totals, schedule: Schedule, control: ControlChannel, frames: Frames, time: Airtime
 ) -> None:
     reports, used = _by_user(frames, time.clear * ~frames.decision, control.faults.users)
+    reports = reports - frames.withheld
     totals.counts["late_reports"] = int(reports[~control.faults.on_time].sum())
     totals.counts["lost_reports"] = frames.lost
     totals.counts["handoffs"] = count_true(frames.changed[1:] & frames.sensed[:-1])

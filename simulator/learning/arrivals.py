@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from simulator.core.arrays import Array, Int
+from simulator.core.arrays import Int
 from simulator.core.progress import progress
 from simulator.core.randomness import Streams
-from simulator.detectors import Detector
+from simulator.detectors import Detector, Model
 from simulator.detectors.observation import Observation
-from simulator.detectors.reception import Reception, Reporting
-from simulator.detectors.scoring import receive
-from simulator.network.faults import Faults
+from simulator.detectors.quantizers import Sender
+from simulator.detectors.reception import Reporting
 from simulator.sampling.sampler import Sampler
 
 Batches: TypeAlias = Iterable[tuple[Observation, Streams]]
@@ -33,29 +32,34 @@ class Arrivals:
     """Every trial serves every count, with the reports of so many of its users."""
 
     detector: Detector
-    faults: Faults
+    sender: Sender
+    reporting: Reporting
     counts: list[int]
 
-    def of(self, batches: Batches, local_threshold: float = 0.0) -> Iterator[tuple[int, Array]]:
+    @classmethod
+    def at(cls, model: Model, reporting: Reporting, counts: list[int]) -> Arrivals:
+        """Of what this model's users send."""
+        return cls(model.base, model.scorer.sender, reporting, counts)
+
+    def of(self, batches: Batches, local_threshold: float = 0.0) -> Iterator[tuple[int, Any]]:
         """(count, reports) for each batch and count."""
         features = self.detector.features
+        reporting = self.reporting.fresh()
         for observation, streams in batches:
-            received = receive(features, self._reception(observation, streams), local_threshold)
+            reception = reporting.of_trials(observation, streams)
+            # One threshold must hold over all losses. One for each count needs none drawn.
+            if not self.detector.has_one_threshold(reporting.faults):
+                reception = replace(reception, delivery=replace(reception.delivery, arrived=None))
+            received = self.sender.receive(reception, local_threshold)
             for count, senders in self._senders(streams, len(observation)):
                 if senders is not None:
-                    yield count, features.report.select(received.values, senders)
+                    yield count, self.sender.report.select(received.values, senders)
                 else:
                     yield from ((count, group.arrived) for group in features.groups(received))
 
-    def _reception(self, observation: Observation, streams: Streams) -> Reception:
-        """One threshold must hold over all losses. One for each count needs none drawn."""
-        if self.detector.has_one_threshold(self.faults):
-            return Reporting(self.faults).of_trials(observation, streams)
-        return Reception(observation)
-
     def _senders(self, streams: Streams, trials: int) -> Iterator[tuple[int, Int | None]]:
         """For each count, who sends in each trial, in the users' order. None is everybody."""
-        users = self.faults.users
+        users = self.reporting.faults.users
         if self.counts == [users]:
             yield users, None
             return
@@ -71,6 +75,6 @@ class Arrivals:
 
     @cached_property
     def _usual_senders(self) -> dict[int, Int]:
-        if not self.faults.favours_some:
+        if not self.reporting.faults.favours_some:
             return {}
-        return self.faults.usual_senders(Streams(0).child("usual senders"), self.counts)
+        return self.reporting.faults.usual_senders(Streams(0).child("usual senders"), self.counts)

@@ -9,34 +9,36 @@ import numpy as np
 
 from simulator.core.arrays import Array, Real, to_db
 from simulator.core.models import tagged
-from simulator.core.protocols import overrides
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
 from simulator.detectors import Detector, Model
 from simulator.detectors.fitted import Fit
-from simulator.detectors.fusion import Features
+from simulator.detectors.reception import Reporting
 from simulator.learning.arrivals import Arrivals, Batches, simulated
-from simulator.network.faults import Faults
 from simulator.sampling.sampler import Sampler
 from simulator.sampling.world import World
 
 REFERENCE_TRIALS = 256
+MOST_FEATURE_VALUES = 2**29
+_USUAL_RAW_VALUES = 2**25
 _SPAN_DB = (-7.0, 6.0)
 _DEFLECTION = 2.563
 """Of a Gaussian statistic, at Pd 0.9 and Pfa 0.1."""
 
 
-def has_reference(detector: Detector) -> bool:
-    return overrides(detector.features, "reference", of=Features)
-
-
-def has_fit(detector: Detector) -> bool:
-    return bool(detector.classifier) or has_reference(detector)
+def first_few(batches: Batches) -> Batches:
+    """As many trials as a reference needs."""
+    left = REFERENCE_TRIALS
+    for observation, streams in batches:
+        yield observation.rows(slice(left)), streams
+        left -= len(observation)
+        if left <= 0:
+            return
 
 
 def learn_references(arrivals: Arrivals, idle: Batches) -> dict[int, Array | None]:
     """What the features remember of the noise, for each count."""
-    if not has_reference(arrivals.detector):
+    if not arrivals.detector.has_reference:
         return dict.fromkeys(arrivals.counts)
     reports = defaultdict(list)
     for count, arrived in arrivals.of(idle):
@@ -53,12 +55,17 @@ def learn_classifiers(
     streams: Streams,
     device: str,
 ) -> dict[int, Fit]:
-    """A fit for each count."""
+    """A fit for each count. Without a classifier it has only the reference."""
+    if not arrivals.detector.classifier:
+        return {count: Fit(arrivals.detector, reference) for count, reference in references.items()}
 
     def features_of(batches: Batches) -> dict[int, Real]:
         found = defaultdict(list)
         for count, arrived in arrivals.of(batches):
             found[count].append(arrivals.detector.features.extract(arrived, references[count]))
+            require_room(found[count][-1], trials=2 * (arrivals.detector.trials or 0))
+        if not found:
+            raise ValueError("link: no report arrives, so there is nothing to train on")
         return {count: np.concatenate(parts) for count, parts in found.items()}
 
     of_idle = features_of(idle)
@@ -74,11 +81,11 @@ def learn_classifiers(
 @tagged("learning.FitTask")
 @dataclass(frozen=True, eq=False)
 class FitTask:
-    """Fit an untrained model on simulated trials of its own."""
+    """Fit a model on simulated trials of its own. Its users' side is ready."""
 
     model: Model
     world: World
-    faults: Faults
+    reporting: Reporting
     counts: list[int]
     span_db: tuple[float, float] | None
     streams: Streams
@@ -89,7 +96,7 @@ class FitTask:
         cls,
         model: Model,
         world: World,
-        faults: Faults,
+        reporting: Reporting,
         counts: list[int],
         span_db: tuple[float, float] | None,
         streams: Streams,
@@ -97,24 +104,22 @@ class FitTask:
     ) -> FitTask:
         """The task without what cannot affect it, so that more scenarios share it."""
         if not (model.base.classifier and world.primary):
-            return cls(model, world.honest.idle, faults, counts, None, streams, device)
-        level_left_open = world.primary.spanning(Uniform(0, 0))
-        world = World(world.frontend, world.propagation, level_left_open)
-        return cls(model, world, faults, counts, span_db, streams, device)
+            return cls(model, world.idle, reporting, counts, None, streams, device)
+        return cls(model, at_any_level(world), reporting, counts, span_db, streams, device)
 
     def __call__(self) -> Model:
         detector = self.model.base
-        arrivals = Arrivals(detector, self.faults, self.counts)
+        arrivals = Arrivals.at(self.model, self.reporting, self.counts)
         few = int(np.clip(2**14 // self.model.users**2, 16, REFERENCE_TRIALS))
-        quiet = self._batches(self.world.idle, few, self.streams.child("reference"))
+        quiet = self._batches(self.world.honest.idle, few, self.streams.child("reference"))
         references = learn_references(arrivals, quiet)
         if not self.world.primary:
-            fits = {count: Fit(detector, reference) for count, reference in references.items()}
+            fits = learn_classifiers(arrivals, references, (), (), self.streams, self.device)
             return replace(self.model, fits=fits)
-        span_db = Uniform(*(self.span_db or default_span_db(self.world, detector)))
-        busy_world = replace(self.world, primary=replace(self.world.primary, snr_db=span_db))
-        idle = self._batches(self.world.idle, self._trials(), self.streams)
-        busy = self._batches(busy_world, self._trials(), self.streams)
+        world = spanning(self.world, self.span_db or default_span_db(self.world, detector))
+        trials = training_trials(detector, world)
+        idle = self._batches(world.when(busy=False), trials, self.streams)
+        busy = self._batches(world.when(busy=True), trials, self.streams)
         fits = learn_classifiers(arrivals, references, idle, busy, self.streams, self.device)
         return replace(self.model, fits=fits)
 
@@ -123,26 +128,48 @@ class FitTask:
             Sampler(world, self.model.base.needs, streams, "fit", self.device), trials
         )
 
-    def _trials(self) -> int:
-        """As many as help, where they are cheap, and fewer the more each one costs."""
-        detector = self.model.base
-        assert detector.classifier
-        users = self.model.users
-        if detector.needs == "samples":
-            affordable = 1500 if users < 3 else 1000
-        elif self.world.has_shortcut(detector.needs) and (
-            detector.needs == "powers" or users <= 16
-        ):
-            affordable = 20_000
-        else:
-            affordable = 4000
-        return detector.trials or min(affordable, detector.classifier.most_trials)
+
+def at_any_level(world: World) -> World:
+    """The world without its mean SNR, which no fit depends on."""
+    assert world.primary
+    return world.at(world.primary.spanning(Uniform(0, 0)))
+
+
+def spanning(world: World, span_db: tuple[float, float]) -> World:
+    """Such a world, with a mean SNR from this span in each trial."""
+    assert world.primary
+    return world.at(replace(world.primary, snr_db=Uniform(*span_db)))
+
+
+def training_trials(detector: Detector, world: World) -> int:
+    """As many as help, where they are cheap, and fewer the more each one costs."""
+    assert detector.classifier
+    users = world.frontend.users
+    if detector.needs == "samples" and detector.features.is_raw:
+        affordable = max(200, _USUAL_RAW_VALUES // (2 * users * world.frontend.samples))
+    elif detector.needs == "samples":
+        affordable = 1500 if users < 3 else 1000
+    elif world.has_shortcut(detector.needs) and (detector.needs == "powers" or users <= 16):
+        affordable = 20_000
+    else:
+        affordable = 4000
+    return detector.trials or min(affordable, detector.classifier.most_trials)
+
+
+def require_room(features: Real, trials: int) -> None:
+    """Refuse so many training trials of features like these, if they would be too large."""
+    values = trials * features[:1].size
+    if values > MOST_FEATURE_VALUES:
+        raise ValueError(
+            f"trials: the training inputs would hold {values:,} numbers, and the limit is "
+            f"{MOST_FEATURE_VALUES:,}. Use fewer trials, frames, users or samples"
+        )
 
 
 def default_span_db(world: World, detector: Detector) -> tuple[float, float]:
     """From below what energy detection needs in ideal noise, to above its need in this noise."""
     frontend = world.frontend
-    sampler = Sampler(world.idle, "powers", Streams(0).child("span"), "fit")
+    sampler = Sampler(World(frontend), "powers", Streams(0).child("span"), "fit")
     levels = np.concatenate([seen.powers.mean(axis=1) for seen, _ in sampler.trials(256)])
     variance = (2 if frontend.real else 1) / (frontend.users * frontend.samples)
     ideal = _DEFLECTION * np.sqrt(variance)

@@ -89,7 +89,7 @@ class MemoryTask:
 
     def _fit(self, memory: Memory, frames: int) -> Weights:
         if not memory.learns:
-            return {}
+            return self.model.memory_weights
         single_frame = replace(self.model, detector=memory.base)
         runs = self._runs(single_frame, frames, "fit", "fit", evidence_for=memory)
         evidence = np.concatenate([run.evidence for run in runs])
@@ -131,13 +131,17 @@ class MemoryTask:
         rate = self.target.rate
         if len(scores) * self.target.rarer < _LEAST_EVENTS:
             return None
-        # Neighbouring scores are alike, so they count for fewer independent ones.
-        exceeds = scores > np.quantile(scores, 1 - rate)
-        spread = ratio_spread(batch_sums(exceeds), batch_sums(np.ones(len(scores))))
-        independent = rate * (1 - rate) * (Z / max(spread, 1e-12)) ** 2
+        independent = independent_scores(scores, rate)
         recorded = self.setup.world.when(self.target.is_busy).recorded_decisions
         calibration = Calibration.holding(rate, scores, scores, min(independent, recorded))
         return replace(model, memory_calibration=calibration)
+
+
+def independent_scores(scores: Real, rate: float) -> float:
+    """Neighbouring scores are alike, so for a threshold they count as fewer independent ones."""
+    exceeds = scores > np.quantile(scores, 1 - rate)
+    spread = ratio_spread(batch_sums(exceeds), batch_sums(np.ones(len(scores))))
+    return rate * (1 - rate) * (Z / max(spread, 1e-12)) ** 2
 
 
 def _moved(model: Model, threshold: float) -> Model:

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Int, returned
+from simulator.core.arrays import Int, Real, returned
 from simulator.core.identity import fingerprint
 from simulator.core.models import is_built_in, tagged
 from simulator.core.protocols import implements
 from simulator.core.validation import Index, checked
 from simulator.network.cooperation import CENTER, Averaging, Routing
-from simulator.network.faults import ExchangeFaults, Faults, RouteFaults
+from simulator.network.faults import ExchangeFaults, Fading, Faults, RouteFaults, along_routes
 from simulator.network.links import Failures, Link
 
 _ROUNDING = 1 + 1e-9
+
+
+class Packet(NamedTuple):
+    """One report on the link."""
+
+    bits: int
+    has_checksum: bool
+    """If so, a bit error loses the report. Otherwise the bit arrives reversed."""
+
+    @property
+    def guarded_bits(self) -> int:
+        return self.bits if self.has_checksum else 0
 
 
 @tagged("network.ControlChannel")
@@ -32,33 +44,50 @@ class ControlChannel:
 
 
 def plan(
-    users: int, bits: int, link: Link, cooperation: Routing | Averaging, failures: Failures | None
+    users: int,
+    packet: Packet,
+    link: Link,
+    cooperation: Routing | Averaging,
+    failures: Failures | None,
 ) -> ControlChannel:
     """Work out the turns in which users send, and what can happen to each report."""
     planner: Any = _plan_routes if implements(cooperation, Routing) else _plan_exchanges
-    control = planner(users, bits, link, cooperation, failures)
+    control = planner(users, packet, link, cooperation, failures)
     if not is_built_in(cooperation):
-        again = planner(users, bits, link, cooperation, failures)
+        again = planner(users, packet, link, cooperation, failures)
         if fingerprint(again) != fingerprint(control):
             raise ValueError("it gave another network the second time, so no seed could fix it")
     return control
 
 
 def _plan_routes(
-    users: int, bits: int, link: Link, routing: Routing, failures: Failures | None
+    users: int, packet: Packet, link: Link, routing: Routing, failures: Failures | None
 ) -> ControlChannel:
     routes = list(routing.routes(users))
     hops = _count_hops(routes, users)
+    relays = np.array([route for route in routes if route[1] != CENTER], int).reshape(-1, 2)
+
+    def over_hops(chance: Any) -> Real:
+        return along_routes(np.multiply, chance, relays) if np.ndim(chance) else chance**hops
+
     order = [user for user, _ in routes]
-    arrival_s = np.cumsum(hops[order]) * link.sending_s(bits) + hops[order] * link.delay_s
+    delays_s = along_routes(np.add, np.broadcast_to(link.delay_s, users), relays)
+    arrival_s = np.cumsum(hops[order]) * link.sending_s(packet.bits) + delays_s[order]
     on_time = np.ones(users, bool)
     on_time[order] = arrival_s <= _deadline_s(link) * _ROUNDING
-    # A vote arrives reversed after an odd number of errors.
-    flip = (1 - (1 - 2 * link.bit_error_rate * (bits == 1)) ** hops) / 2
-    relays = np.array([route for route in routes if failures and route[1] != CENTER], int)
-    survival = link.survival(bits) ** hops
-    faults = RouteFaults(on_time, survival, flip, failures, relays.reshape(-1, 2))
-    return ControlChannel(bits, hops, float(min(arrival_s.max(), _deadline_s(link))), faults)
+    # A bit arrives reversed after an odd number of errors.
+    flip = (1 - over_hops(1 - 2 * link.flip() * (not packet.has_checksum))) / 2
+    faults = RouteFaults(
+        on_time,
+        over_hops(link.survival(packet.guarded_bits)),
+        flip,
+        failures,
+        relays if failures else relays[:0],
+        bare_bits=packet.bits if flip.any() else 0,
+        fading=Fading(link, packet.guarded_bits, relays) if link.fades else None,
+    )
+    duration_s = float(min(arrival_s.max(), _deadline_s(link)))
+    return ControlChannel(packet.bits, hops, duration_s, faults)
 
 
 def _count_hops(routes: list[tuple[int, object]], users: int) -> Int:
@@ -77,7 +106,7 @@ def _count_hops(routes: list[tuple[int, object]], users: int) -> Int:
 
 
 def _plan_exchanges(
-    users: int, bits: int, link: Link, averaging: Averaging, failures: Failures | None
+    users: int, packet: Packet, link: Link, averaging: Averaging, failures: Failures | None
 ) -> ControlChannel:
     pairs, weights = averaging.exchanges(users)
     weights = returned("`exchanges`", weights, (len(pairs),), kinds="iuf")
@@ -87,12 +116,15 @@ def _plan_exchanges(
     given_up = np.bincount(pairs.ravel(), np.repeat(weights, 2), users)
     if weights.min(initial=0) < 0 or given_up.max() > _ROUNDING:
         raise ValueError("`exchanges` must give weights from 0 up, at most 1 in sum for each user")
-    round_s = users * link.sending_s(bits) + link.delay_s
+    round_s = users * link.sending_s(packet.bits) + float(np.max(link.delay_s))
     in_time = _deadline_s(link) * _ROUNDING / round_s if round_s else np.inf
     rounds = int(min(checked("rounds", getattr(averaging, "rounds", None), Index), in_time))
     on_time = np.ones(users, bool)
-    faults = ExchangeFaults(on_time, link.survival(bits), 0.0, failures, pairs, weights, rounds)
-    return ControlChannel(bits, np.full(users, rounds), rounds * round_s, faults)
+    survival = link.survival(packet.bits)
+    if np.ndim(survival):  # an exchange is as good as the poorer of its two users' links
+        survival = survival[pairs].min(axis=1, keepdims=True)
+    faults = ExchangeFaults(on_time, survival, 0.0, failures, pairs, weights, rounds)
+    return ControlChannel(packet.bits, np.full(users, rounds), rounds * round_s, faults)
 
 
 def _deadline_s(link: Link) -> float:

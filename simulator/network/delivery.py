@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from simulator.core.arrays import Array, Bool, Int, Real
+from simulator.core.arrays import Array, Bool, Int, Real, Weights
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,37 @@ class Reports:
     """What the center has of a batch of decisions. Column i is always user i.
 
     Args:
-        values: The reports, (trials, users). A vote rule gets 1 for busy, 0 for idle, and NaN
-            where nothing arrived.
+        values: The reports, (trials, users). A rule gets NaN where nothing arrived. A vote is 1 for
+            busy and 0 for idle.
         arrived: Which of them arrived, (trials, users).
+        codebook: What the users and the center have agreed on, such as a quantizer's "levels".
+        snr: For an informed detector alone: each user's SNR as a power ratio, (trials, users).
     """
 
     values: Array
     arrived: Bool
+    codebook: Weights = field(default_factory=dict)
+    snr: Real | None = None
+
+    @classmethod
+    def all_of(cls, values: Array, users: int) -> Reports:
+        """Every user's report."""
+        return cls(values, np.ones((len(values), users), bool))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Reports:
+        snr = None if self.snr is None else self.snr[rows]
+        return Reports(self.values[rows], self.arrived[rows], self.codebook, snr)
+
+    def copy(self) -> Reports:
+        """The same in arrays of its own."""
+        return deepcopy(self)
+
+    def filled(self, value: Any) -> Reports:
+        """The same with `value` wherever nothing arrived. Each report must be one number."""
+        return replace(self, values=np.where(self.arrived, self.values, value))
 
 
 @dataclass(frozen=True)
@@ -28,22 +54,23 @@ class Delivery:
     """The fate of each report in a batch, (trials, users). None stands for no fault."""
 
     arrived: Bool | None = None
-    flipped: Bool | None = None
+    flipped: Array | None = None
+    """The bits of each report that arrive reversed, as a mask. For a vote that is a bool."""
     weights: Real | None = None
     """Under consensus, each user's share in the deciding user's estimate."""
     lost: Int | int = 0
     """How many reports, or exchanges, were lost in each trial."""
 
-    def carry(self, sent: Array, users: int) -> Reports:
+    def carry(self, sent: Reports) -> Reports:
         """The reports as they reach whoever decides."""
-        shape = (len(sent), users)
-        arrived = np.ones(shape, bool) if self.arrived is None else self.arrived
+        arrived = sent.arrived if self.arrived is None else sent.arrived & self.arrived
         if self.weights is None:
-            return Reports(sent, arrived)
+            return replace(sent, arrived=arrived)
         # The deciding user takes its estimate for everybody's report.
-        estimate = np.einsum("tu,tu...->t...", self.weights, sent)[:, None]
+        estimate = np.einsum("tu,tu...->t...", self.weights, sent.values)[:, None]
         anyone_is_up = arrived.any(axis=1, keepdims=True)
-        return Reports(np.broadcast_to(estimate, sent.shape), np.broadcast_to(anyone_is_up, shape))
+        values = np.broadcast_to(estimate, sent.values.shape)
+        return Reports(values, np.broadcast_to(anyone_is_up, arrived.shape))
 
 
 IDEAL = Delivery()

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from simulator.core.arrays import Bool, Int, Real
+from simulator.core.arrays import Array, Bool, Int, Real
 from simulator.core.models import tagged
 from simulator.core.randomness import Streams
 from simulator.network.delivery import IDEAL, Delivery
-from simulator.network.links import Failures
+from simulator.network.links import Failures, Link
 
 _EXAMPLE_REPORTS = 2**20
 _EXCHANGES_AT_ONCE = 2**21
@@ -26,9 +26,9 @@ class Faults:
     on_time: Bool
     """For each user, whether its report can make the deadline."""
     survival: Any
-    """The chance that a report gets through: for each user, or for any one exchange."""
+    """The chance that a report gets through: for each user, or for each exchange."""
     flip: Any
-    """The chance that a vote arrives reversed."""
+    """The chance that a bit arrives reversed, in a report that has no checksum."""
     failures: Failures | None
     averages: ClassVar[bool] = False
 
@@ -96,6 +96,31 @@ class Faults:
         return examples
 
 
+def along_routes(combine: np.ufunc, of_hops: Array, relays: Int) -> Array:
+    """Combine each user's value, (..., users), with those of the users who relay for it."""
+    totals = np.array(of_hops)
+    for user, relay in relays.tolist():
+        totals[..., user] = combine(totals[..., user], totals[..., relay])
+    return totals
+
+
+@tagged("network.Fading")
+@dataclass(frozen=True, eq=False)
+class Fading:
+    """Links in Rayleigh fading. All that a user sends in one frame meets one gain."""
+
+    link: Link
+    guarded_bits: int
+    relays: Int
+
+    def draw(self, rng: Generator, shape: tuple[int, int]) -> tuple[Real, Real]:
+        """Each report's chance to get through, and each of its bits' to arrive reversed."""
+        error_rate = self.link.error_rate(rng.standard_exponential(shape))
+        survival = (1 - np.array(self.link.loss)) * (1 - error_rate) ** self.guarded_bits
+        flip = (1 - along_routes(np.multiply, 1 - 2 * error_rate, self.relays)) / 2
+        return along_routes(np.multiply, survival, self.relays), flip
+
+
 @tagged("network.RouteFaults")
 @dataclass(frozen=True, eq=False)
 class RouteFaults(Faults):
@@ -103,6 +128,9 @@ class RouteFaults(Faults):
 
     relays: Int
     """Each (user, its relay), nearest first, if relays can fail."""
+    bare_bits: int = 0
+    """How many bits of a report can arrive reversed."""
+    fading: Fading | None = None
 
     @classmethod
     def none(cls, users: int) -> RouteFaults:
@@ -126,16 +154,23 @@ class RouteFaults(Faults):
         if self.is_ideal:
             return IDEAL
         shape = (trials, self.users)
-        flipped = rng.random(shape) < self.flip if self.flips else None
+        survival, flip = self.fading.draw(rng, shape) if self.fading else (self.survival, self.flip)
+        flipped = self._flipped(rng, shape, flip) if self.flips else None
         if self.on_time.all() and not self.loses:
             return Delivery(flipped=flipped)
         sent = np.ones(shape, bool) if up is None else up
-        connected = sent.copy()
-        for user, relay in self.relays.tolist():
-            connected[:, user] &= connected[:, relay]
-        arrived = connected & self.on_time & (rng.random(shape) < self.survival)
+        connected = along_routes(np.logical_and, sent, self.relays)
+        arrived = connected & self.on_time & (rng.random(shape) < survival)
         lost = np.count_nonzero(sent & self.on_time & ~arrived, axis=1)
         return Delivery(arrived, flipped, lost=lost)
+
+    def _flipped(self, rng: Generator, shape: tuple[int, int], flip: Real) -> Array:
+        if self.bare_bits == 1:
+            return rng.random(shape) < flip
+        mask = np.zeros(shape, np.intp)
+        for _ in range(self.bare_bits):
+            mask = 2 * mask + (rng.random(shape) < flip)
+        return mask
 
 
 @tagged("network.ExchangeFaults")

@@ -2,49 +2,106 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from simulator.core.arrays import Bool
+from simulator.core.arrays import Bool, Real, from_db
 from simulator.core.models import model
-from simulator.core.validation import NonNegative, Positive, Share
+from simulator.core.validation import Decibels, NonNegative, Positive, Share
+from simulator.setting import Setting
+
+ErrorRate: TypeAlias = Annotated[Share, Field(le=0.5)]
+
+_FADING_STATES = 2000
 
 
 @model(tag="network.Link")
 class Link:
     """The control channel, which users share by sending in turn. Faults apply to each hop.
 
+    The first three fields and `snr_db` are each one number, or one for each user. A user's number
+    holds for all that it sends, which includes what it relays.
+
     Args:
         loss: The chance that a report is lost.
-        bit_error_rate: The chance that a bit flips. That reverses a vote. Any longer report
-            carries a checksum, so that one bad bit loses it.
+        bit_error_rate: The chance that a bit flips. That reverses a vote, and changes a quantised
+            report. Any other report carries a checksum, so that one bad bit loses it.
         delay_s: The time that a hop takes, besides sending.
         rate_bps: Bits per second. None makes sending instant.
         deadline_s: How long after sensing the center decides at the latest. None waits for every
             report.
+        snr_db: The mean energy of a received bit over the noise density, in place of
+            `bit_error_rate`. Bits are BPSK, and flip with Q(√(2γ)) at the SNR γ of the moment.
+        fading: With `snr_db`: "rayleigh", which each frame draws anew for each user, or "awgn".
 
     Example:
         >>> round(Link(loss=0.1, bit_error_rate=0.01).survival(bits=32), 3)
         0.652
+        >>> round(Link(snr_db=10).flip(), 4)
+        0.0233
     """
 
-    loss: Share = 0
-    bit_error_rate: Annotated[Share, Field(le=0.5)] = 0
-    delay_s: NonNegative = 0
+    loss: Share | tuple[Share, ...] = 0
+    bit_error_rate: ErrorRate | tuple[ErrorRate, ...] = 0
+    delay_s: NonNegative | tuple[NonNegative, ...] = 0
     rate_bps: Positive | None = None
     deadline_s: NonNegative | None = None
+    snr_db: Decibels | tuple[Decibels, ...] | None = None
+    fading: Literal["rayleigh", "awgn"] = "rayleigh"
 
-    def survival(self, bits: int) -> float:
-        """The chance that a report of so many bits gets over one hop."""
-        intact = 1.0 if bits == 1 else (1 - self.bit_error_rate) ** bits
-        return (1 - self.loss) * intact
+    def __post_init__(self) -> None:
+        if self.snr_db is not None and np.any(self.bit_error_rate):
+            raise ValueError("snr_db: it sets the bit errors, so leave out bit_error_rate")
+        if self.snr_db is None and self.fading != "rayleigh":
+            raise ValueError("fading: it acts only with snr_db")
+
+    def require(self, setting: Setting) -> None:
+        for name in ("loss", "bit_error_rate", "delay_s", "snr_db"):
+            setting.require_one_each(name, getattr(self, name))
+
+    @property
+    def fades(self) -> bool:
+        """Whether the rate of bit errors changes from frame to frame."""
+        return self.snr_db is not None and self.fading == "rayleigh"
+
+    def error_rate(self, power_gain: Any = 1.0) -> Any:
+        """The chance that a bit flips, when the fading has this power gain."""
+        if self.snr_db is None:
+            return _each(self.bit_error_rate)
+        from scipy.special import erfc
+
+        return erfc(np.sqrt(from_db(self.snr_db) * power_gain)) / 2
+
+    def flip(self) -> Any:
+        """The chance that a bit flips on one hop, over all fading."""
+        if not self.fades:
+            return self.error_rate()
+        snr = from_db(_each(self.snr_db))
+        return _plain((1 - np.sqrt(snr / (1 + snr))) / 2)
+
+    def survival(self, bits: int) -> Any:
+        """The chance that a report gets over one hop, if a checksum guards so many of its bits."""
+        kept = 1 - _each(self.loss)
+        if not (self.fades and bits):
+            return kept * (1 - self.error_rate()) ** bits
+        gains = -np.log((np.arange(_FADING_STATES) + 0.5) / _FADING_STATES)
+        intact = ((1 - self.error_rate(gains[:, None])) ** bits).mean(axis=0)
+        return kept * _plain(intact.reshape(np.shape(self.error_rate())))
 
     def sending_s(self, bits: int) -> float:
         """The time that a user's turn takes."""
         return bits / self.rate_bps if self.rate_bps else 0.0
+
+
+def _each(value: Any) -> Any:
+    return np.array(value) if isinstance(value, tuple) else value
+
+
+def _plain(values: Real) -> Any:
+    return values if values.ndim else float(values)
 
 
 @model(tag="network.Failures")

@@ -129,7 +129,8 @@ def _path(run: Run, chart: Chart, count: int) -> np.ndarray:
     for channel in np.unique(sensed[run.frames.sensed[:count]]).tolist():
         blocks = []
         for observation in run.observations(channel):
-            reception = Reception(observation, falsifier=run.scenario.reporting.fresh().falsifier)
+            falsifiers = run.scenario.reporting.fresh().falsifiers
+            reception = Reception(observation, falsifiers=falsifiers)
             blocks.append(_whole_covariances(reception.as_claimed())[:count])
             if sum(map(len, blocks)) >= count:
                 break

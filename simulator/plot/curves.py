@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -171,6 +172,7 @@ def roc(
     ax: Axes | None = None,
     theory: Overlays | None = None,
     log: bool = False,
+    complementary: bool = False,
 ) -> Axes:
     """One ROC curve for each point, with a marker where it operates.
 
@@ -181,6 +183,8 @@ def roc(
         ax: The axes to draw in. By default a new figure is made.
         theory: Functions of x to draw beside the result, such as closed forms, by their labels.
         log: Put Pfa on a logarithmic scale.
+        complementary: Show the probability of a miss, 1 − Pd, with both scales logarithmic.
+            `theory` still gives Pd.
 
     Example:
         >>> import simulator as sim
@@ -196,6 +200,11 @@ def roc(
     title = style.literal(", ".join(_caption(name, result[name].item()) for name in chosen))
     lines = list(_lines(result, "roc_pd", "level"))
     ax = style.axes(ax, (5.6, 4.6))
+
+    def height(pd: Any) -> Any:
+        # A logarithmic scale has no place for a curve on which nothing was missed.
+        return np.where(np.less(pd, 1), np.subtract(1, pd), np.nan) if complementary else pd
+
     for index, (label, part) in enumerate(lines, len(ax.get_legend_handles_labels()[0])):
         x, y = (
             np.r_[part[name].item(), np.nan, 0, part[f"roc_{name}"], 1] for name in ("pfa", "pd")
@@ -204,20 +213,30 @@ def roc(
             x = x[:1]
             y = y[:1]
         ax.plot(
-            x,
-            y,
+            np.where(x > 0, x, np.nan) if complementary else x,
+            height(y),
             label=f"{label} (AUC {part['auc'].item():.3f})",
             markevery=[0],
             **style.line(index),
         )
         if _has_undecided(part) and "pd_overall" in part:
             look = _overall(style.line(index) | {"linestyle": ""})
-            ax.plot(part["pfa_overall"], part["pd_overall"], label=f"{label}, overall", **look)
+            ax.plot(
+                part["pfa_overall"], height(part["pd_overall"]), label=f"{label}, overall", **look
+            )
     chance = np.geomspace(1e-4, 1, 100)
-    ax.plot(chance, chance, color=style.GREY, linewidth=0.8)
+    ax.plot(chance, height(chance), color=style.GREY, linewidth=0.8)
     ax.set(xlabel=style.title("pfa"), ylabel=style.title("pd"), ylim=(0, 1.01), title=title)
+    if complementary:
+        ax.set(ylim=(1e-3, 1), yscale="log", ylabel="Miss probability")
+        theory = {name: partial(_then, f, height) for name, f in (theory or {}).items()}
+        log = True
     ax.set(xscale="log" if log else "linear", xlim=(1e-3 if log else 0, 1))
     return _finish(ax, chance, theory)
+
+
+def _then(first: Callable[[Any], Any], second: Callable[[Any], Any], value: Any) -> Any:
+    return second(first(value))
 
 
 def _only(values: Any, *kept: str) -> Any:

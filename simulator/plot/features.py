@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from simulator import cyclic
 from simulator import manifold as geometry
-from simulator.core.arrays import Complex, Real, to_db
+from simulator.core.arrays import Complex, Real, part_of, to_db
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.reception import Reception
@@ -32,11 +32,11 @@ class Chart:
         self.trials = trials
         self.streams = Streams(seed).child("chart")
         noise = Sampler(self.setup.world.honest.idle, 1, self.streams, "fit")
-        self.whitener = geometry.whitener(geometry.mean(self._covariances(noise, None)))
+        self.whitener = geometry.whitener(geometry.mean(self._covariances(noise, ())))
 
-    def _covariances(self, sampler: Sampler, falsifier: Any) -> Complex:
+    def _covariances(self, sampler: Sampler, falsifiers: Any) -> Complex:
         receptions = (
-            Reception(observation, falsifier=falsifier, streams=streams)
+            Reception(observation, falsifiers=falsifiers, streams=streams)
             for observation, streams in sampler.trials(self.trials)
         )
         return np.concatenate([one.as_claimed().covariances(1)[:, 0] for one in receptions])
@@ -51,7 +51,7 @@ class Chart:
             (True, "busy", style.DARK, "."),
         ):
             sampler = Sampler(self.setup.world.when(busy), 1, self.streams)
-            points = self.place(self._covariances(sampler, self.setup.reporting.fresh().falsifier))
+            points = self.place(self._covariances(sampler, self.setup.reporting.fresh().falsifiers))
             ax.plot(*points, marker, color=colour, markersize=4, alpha=alpha, label=label)
         ax.plot(0, 0, "*", color=style.RED, markersize=12, clip_on=False, label="noise mean")
         ax.set(
@@ -129,10 +129,12 @@ def training_curve(model: Model, ax: Axes | None = None) -> Axes:
         model: A trained model with a neural classifier.
         ax: The axes to draw in. By default a new figure is made.
     """
-    fit = model.fits.get(model.users)
-    if fit is None or "curve" not in fit.weights:
+    of_fits = [fit.weights for _, fit in sorted(model.fits.items(), reverse=True)]
+    trained = [model.memory_weights, *of_fits, part_of(model.sender_weights, "local/weights")]
+    curves = [weights["curve"] for weights in trained if "curve" in weights]
+    if not curves:
         raise ValueError(f"model: {model.label} has no neural classifier, so no training curve")
-    steps, *losses = fit.weights["curve"].T
+    steps, *losses = curves[0].T
     ax = style.axes(ax)
     for index, (loss, label) in enumerate(
         zip(losses, ("training trials", "held-out trials"), strict=True)

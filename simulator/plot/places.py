@@ -97,7 +97,8 @@ def _draw_users(scenario: Scenario, where: Drop, ax: Axes) -> None:
         dots.set_label(f"user, {snr_db[0]:.3g} dB")
     for user, place in enumerate(where.users_m if scenario.users <= _MOST_NAMED else ()):
         ax.annotate(str(user), place, xytext=(6, 6), textcoords="offset points", fontsize="small")
-    liars = where.users_m[list(getattr(scenario.attack, "indices", []))]
+    indices = [user for attack in scenario.attacks for user in getattr(attack, "indices", [])]
+    liars = where.users_m[indices]
     if len(liars):
         _mark(ax, liars, s=220, facecolors="none", edgecolors=style.RED, label="liar")
 

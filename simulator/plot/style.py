@@ -10,6 +10,10 @@ from matplotlib.axes import Axes
 
 from simulator.core.arrays import Real
 
+# Publishers refuse Matplotlib's default Type 3 fonts. The setting is read only as a file is saved,
+# so it cannot be kept to our own figures.
+plt.rcParams.update({"pdf.fonttype": 42, "ps.fonttype": 42})
+
 # Okabe and Ito's palette.
 BLUE = "#0072B2"
 RED = "#D55E00"
@@ -54,6 +58,7 @@ def line(index: int) -> dict[str, Any]:
 
 def title(name: str) -> str:
     """An axis title, with units."""
+    name = name.replace("__", " ")
     stem, _, suffix = name.rpartition("_")
     words = f"{stem} ({_UNITS[f'_{suffix}']})" if f"_{suffix}" in _UNITS else name
     return _TITLES.get(name) or words[0].upper() + words[1:].replace("_", " ")

@@ -2,55 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from simulator import channels
 from simulator.attacks import Impostor
 from simulator.core import covariance
-from simulator.core.arrays import Bool, Complex, Int, Real, returned, to_real, window_edges
+from simulator.core.arrays import Bool, Int, Real, power, returned, to_real, window_edges
 from simulator.core.devices import CPU
 from simulator.core.models import is_built_in, tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
 from simulator.recordings.replay import Purpose
-from simulator.sampling import arrival
+from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
 from simulator.signals import drawing
 
 MAX_VALUES = 2**27
 """Users times samples, where every sample is drawn."""
-
-
-@dataclass(frozen=True)
-class Activity:
-    """What the primary does in each window of a batch."""
-
-    on: Bool
-    """Whether it is on for any part of the window."""
-    switching: Int = field(default_factory=lambda: np.zeros(0, int))
-    """The windows with a switch in them."""
-    gate: Callable[[Int], Bool] | None = None
-    """For some of those windows, the samples in which it is on: (windows, samples)."""
-    start_s: Real | None = None
-
-
-class Transmissions(NamedTuple):
-    """What one transmitter sends in a chunk."""
-
-    trials: Int
-    amplitudes: Real
-    """At each user, in those trials."""
-    activity: Activity
-    streams: Streams
-    """For this chunk."""
-    lasting_streams: Streams
-    """For fading that continues through a run."""
 
 
 @tagged("sampling.Sampler")
@@ -108,18 +81,43 @@ class Sampler:
 
     def observe(self, chunk: int, activity: Activity) -> Observation:
         """One chunk of windows."""
+        return self.observe_with_truth(chunk, activity)[0]
+
+    def observe_with_truth(
+        self, chunk: int, activity: Activity
+    ) -> tuple[Observation, list[Transmissions]]:
+        """The same, with what was on the air: the primary's first."""
         streams = self.streams.child(chunk)
-        sent = self._transmissions(chunk, activity)
+        sent = list(self._transmissions(chunk, activity))
         if self.representation == "samples":
-            return Observation.of(self._samples(streams, activity.on, sent), self.device)
-        return self._draw_directly(streams, activity.on, sent)
+            observation = Observation.of(self._samples(streams, activity.on, sent), self.device)
+        else:
+            observation = self._draw_directly(streams, activity.on, sent)
+        if self.world.told:
+            observation.snr = self._told_snr(streams.child("told"), activity.on, sent)
+        return observation, sent
+
+    def _told_snr(self, streams: Streams, on: Bool, sent: list[Transmissions]) -> Real:
+        """The primary's SNRs. Where it is off, they are drawn by the same law."""
+        assert self.world.told
+        users = self.world.frontend.users
+        primary = sent[:1] if on.any() else []
+        off = np.flatnonzero(~on)
+        if len(off):
+            amplitudes = self.world.told.amplitudes(streams, len(off), users)
+            primary.append(Transmissions(off, amplitudes, Activity(~on), streams, streams))
+        snr = np.empty((len(on), users))
+        for one in primary:
+            snr[one.trials] = one.amplitudes**2 * power(one.fading(self.world, self.signal))
+        return snr
 
     @cached_property
     def _noise(self) -> Any:
         return self.world.frontend.noise_for(self.purpose)
 
     @cached_property
-    def _signal(self) -> Any:
+    def signal(self) -> Any:
+        """The signal, prepared for this purpose."""
         assert self.world.propagation
         return self.world.propagation.signal_for(self.purpose, self.world.frontend.real)
 
@@ -153,10 +151,7 @@ class Sampler:
         gains = np.zeros((len(on), frontend.users), float if real else complex)
         energies = np.zeros((len(on), windows))
         for sent in transmissions:
-            assert self.world.propagation
-            channel = self.world.propagation.channel
-            fading = arrival.flat_gains(channel, sent.streams, len(sent.trials), frontend)
-            gains[sent.trials] = sent.amplitudes * fading
+            gains[sent.trials] = sent.amplitudes * sent.fading(self.world, self.signal)
             energies[sent.trials] = self._energies(sent, edges)
         rng = streams.rng("noise")
         noise_powers = self._noise_powers(rng, on)
@@ -170,13 +165,13 @@ class Sampler:
         """‖s‖² in each window of each transmission. One with a switch needs a whole waveform."""
         rng = sent.streams.rng("signal")
         real = self.world.frontend.real
-        energies = drawing.window_energies(self._signal, rng, len(sent.trials), edges, real)
+        energies = drawing.window_energies(self.signal, rng, len(sent.trials), edges, real)
         switching = sent.activity.switching
         gate = sent.activity.gate
         if gate:
             energies = energies.astype(float)
             energies[np.searchsorted(sent.trials, switching)] = drawing.drawn_energies(
-                self._signal, rng, len(switching), edges, real, lambda rows: gate(switching[rows])
+                self.signal, rng, len(switching), edges, real, lambda rows: gate(switching[rows])
             )
         return energies
 
@@ -194,7 +189,7 @@ class Sampler:
         frontend = self.world.frontend
         iq = self._noise_samples(streams.rng("noise"), on)
         for sent in transmissions:
-            gains, signal = self._received(sent)
+            gains, signal = sent.received(self.world, self.signal)
             rows: Any = slice(None) if len(sent.trials) == len(iq) else sent.trials
             iq[rows] += _like(iq, gains[..., None]) * _like(iq, signal)
         if frontend.converter:
@@ -227,28 +222,6 @@ class Sampler:
         kind = torch.float32 if self.world.frontend.real else torch.complex64
         iq = torch.randn(shape, generator=generator, dtype=kind, device=self.device)
         return iq.mul_(_like(iq, deviations[..., None]))
-
-    def _received(self, sent: Transmissions) -> tuple[Complex, Complex]:
-        activity = sent.activity
-        streams = sent.streams
-        frontend = self.world.frontend
-        propagation = self.world.propagation
-        assert propagation
-        sizes = (len(sent.trials), frontend.samples, propagation.margins, frontend.real)
-        waveform = drawing.with_margins(self._signal, streams.rng("signal"), *sizes)
-        if activity.gate:
-            gate = np.pad(activity.gate(activity.switching), [(0, 0), propagation.margins], "edge")
-            waveform = waveform.copy()
-            waveform[np.searchsorted(sent.trials, activity.switching)] *= gate
-        start_s = None if activity.start_s is None else activity.start_s[sent.trials]
-        timing = channels.Timing(propagation.sample_rate_hz, start_s)
-        # A channel that moves is one process for the whole run, not one for each chunk.
-        continues = start_s is not None and channels.moves(propagation.channel)
-        fading_streams = sent.lasting_streams if continues else streams
-        gains, signal = arrival.arriving(
-            waveform, propagation, frontend, timing, streams, fading_streams
-        )
-        return sent.amplitudes * gains, signal
 
 
 def _clipped(trials: int, most: int) -> int:

@@ -44,7 +44,7 @@ class Strength:
         own_db = np.array(self.snr_db if isinstance(self.snr_db, tuple) else [0.0])
         # Rounded, so that the same differences at another level share their training.
         differences_db = np.round(own_db - own_db.max(), 6) + 0.0
-        gain_db = differences_db if differences_db.any() else 0.0
+        gain_db = self.gain_db + (differences_db if differences_db.any() else 0.0)
         return replace(self, snr_db=span_db, gain_db=gain_db, keeps_mean=True)
 
     def distinct_drops(self, trials: int, users: int) -> int:

@@ -83,16 +83,22 @@ class World:
     """None if the primary never sends."""
     impostor: Impostor | None = None
     impostor_strength: Strength | None = None
+    told: Strength | None = None
+    """For an informed detector: the primary's strength, whether it sends or not."""
+
+    def at(self, primary: Strength) -> World:
+        """The same with a primary of another strength."""
+        return replace(self, primary=primary, told=self.told and primary)
 
     @cached_property
     def honest(self) -> World:
         """The same without an attacker."""
-        return World(self.frontend, self.propagation, self.primary)
+        return World(self.frontend, self.propagation, self.primary, told=self.told)
 
     @cached_property
     def idle(self) -> World:
         """The same while the primary is off."""
-        return replace(self, primary=None) if self.impostor else World(self.frontend)
+        return replace(self, primary=None) if self.impostor or self.told else World(self.frontend)
 
     def when(self, busy: bool) -> World:
         """All that trials depend on which are all busy, or all idle."""

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from simulator import channels, noise, signals
-from simulator.core.arrays import Bool, Int
-from simulator.core.devices import one_thread
+from simulator.core.arrays import Bool, Int, under
 from simulator.core.randomness import Streams
 from simulator.core.validation import Count, Rate, checked, naming
 from simulator.detectors import Model
-from simulator.detectors.calibration import Calibration
+from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
+from simulator.detectors.reception import Reporting
 from simulator.learning import fitting
 from simulator.learning.arrivals import Arrivals, Batches
-from simulator.learning.thresholds import scores_by_count
+from simulator.learning.examples import train_on_trials
+from simulator.learning.senders import SenderTask
 from simulator.learning.workers import Workers
 from simulator.network.faults import RouteFaults
 from simulator.recordings import Recording
@@ -38,6 +39,8 @@ def blocks_for(recording: Recording, samples: int | None, detector: AnyDetector 
         samples = getattr(detector, "samples", DEFAULT_SAMPLES)
     blocks = Blocks(recording, checked("samples", samples, Count))
     setting = Setting(recording.channels, blocks.samples, blocks.real)
+    if detector.base.features.is_informed:
+        raise ValueError(f"detector: {detector.label} needs SNRs, which a recording does not tell")
     setting.check(detector.base)
     setting.check(detector)
     return blocks
@@ -48,35 +51,50 @@ def _untrained(detector: AnyDetector, blocks: Blocks) -> Model:
 
 
 def all_arrive(model: Model) -> Arrivals:
-    return Arrivals(model.base, RouteFaults.none(model.users), [model.users])
+    return Arrivals.at(model, Reporting(RouteFaults.none(model.users)), [model.users])
 
 
 def fitted(
-    detector: AnyDetector | Model, blocks: Blocks, streams: Streams, workers: Workers
+    detector: AnyDetector | Model, blocks: Blocks, pfa: float, streams: Streams, workers: Workers
 ) -> Model:
     """A model with weights: its own, or from OFDM in white noise at the recording's sizes."""
     if isinstance(detector, Model):
-        if detector.is_frozen or detector.base.classifier:
+        if detector.is_frozen or detector.has_weights:
             workers.keys(detector)  # checks the user's own stages
-            return detector
+            return replace(detector, users=blocks.recording.channels)
         detector = detector.detector
+    if detector.memory and detector.memory.supervised:
+        raise ValueError(
+            f"detector: {detector.label} learns from a primary's traffic, so train it on a "
+            "scenario first, and pass the model"
+        )
     model = _untrained(detector, blocks)
     workers.keys(model)
-    if not fitting.has_fit(model.base):
-        return model
     world = World(
         Frontend(model.users, model.samples, model.real_samples, noise.Gaussian()),
         Propagation(signals.OFDM(), channels.AWGN(), sample_rate_hz=1e6),
         Strength(0.0),
     )
-    arrivals = all_arrive(model)
-    single_frame = replace(model, detector=model.base)
-    task = fitting.FitTask.of(
-        single_frame, world, arrivals.faults, arrivals.counts, None, streams, workers.device
-    )
-    (trained,) = workers.models([task], "Training")
-    assert trained
-    return replace(trained, detector=detector)
+    faults = RouteFaults.none(model.users)
+    model = replace(model, detector=model.base)
+    settings = (None, streams, workers.device)
+    if not model.is_sender_ready:
+        sender_task = SenderTask(model, fitting.at_any_level(world), faults, pfa, *settings)
+        model = workers.models([sender_task], "Training")[0] or model
+    if model.base.has_fit:
+        fit_task = fitting.FitTask.of(model, world, Reporting(faults), [model.users], *settings)
+        model = workers.models([fit_task], "Training")[0] or model
+    return replace(model, detector=detector)
+
+
+def with_own_levels(model: Model, source: Blocks, quiet: Bool, levels: Levels) -> Model:
+    """Move a quantizer's levels from the simulated noise to this one."""
+    sender = model.scorer.sender
+    if not sender.quantizer.learns:
+        return model
+    idle = np.vstack([sender.report.compute(seen) for seen in source.observations(levels, quiet)])
+    codebook = under("codebook", sender.quantizer.adapted(sender.codebook, idle))
+    return replace(model, sender_weights=model.sender_weights | codebook)
 
 
 def with_own_reference(
@@ -86,7 +104,7 @@ def with_own_reference(
 
     Returns the model, and the quiet blocks that are left.
     """
-    if not fitting.has_reference(model.base) or quiet.sum() < _LEAST_FOR_REFERENCE:
+    if not model.base.has_reference or quiet.sum() < _LEAST_FOR_REFERENCE:
         return model, quiet
     spared = np.zeros_like(quiet)
     spared[np.flatnonzero(quiet)[::4][: fitting.REFERENCE_TRIALS]] = True
@@ -109,7 +127,7 @@ def train_on_labels(
     pfa = checked("pfa", pfa, Rate)
     with naming("detector"):
         detector = to_detector(detector)
-        if detector is not detector.base or not detector.classifier:
+        if detector is not detector.base or not (detector.classifier or detector.untrained_local):
             raise ValueError(
                 f"{detector.label} has nothing to learn from labels; pass it to scan as it is"
             )
@@ -124,20 +142,16 @@ def train_on_labels(
         )
     levels = blocks.levels(blocks.live & (share == 0))
 
-    def batches(indices: Int, most: int = _MOST_BLOCKS) -> Batches:
-        chosen = np.isin(np.arange(blocks.count), indices[:: 1 + len(indices) // most])
+    def batches(indices: Int) -> Batches:
+        chosen = np.isin(np.arange(blocks.count), indices[:: 1 + len(indices) // _MOST_BLOCKS])
         return blocks.batches(levels, chosen)
 
+    def trials(purpose: str, is_busy: bool) -> Batches:
+        if is_busy:
+            return batches(busy)
+        return batches(idle[1::2] if purpose == "calibrate" else idle[::2])
+
     model = _untrained(detector, blocks)
-    workers.keys(model)  # checks the user's own stages
-    arrivals = all_arrive(model)
+    reporting = Reporting(RouteFaults.none(model.users))
     streams = Streams(seed).child("labels")
-    with one_thread():
-        references = fitting.learn_references(
-            arrivals, batches(idle[::2], fitting.REFERENCE_TRIALS)
-        )
-        examples = (batches(idle[::2]), batches(busy))
-        fits = fitting.learn_classifiers(arrivals, references, *examples, streams, workers.device)
-        model = replace(model, fits=fits)
-        scores = scores_by_count(model.scorer, arrivals, batches(idle[1::2]))[model.users]
-    return replace(model, calibrations={model.users: Calibration.holding(pfa, scores, scores)})
+    return train_on_trials(model, reporting, Target("pfa", pfa), trials, streams, workers)

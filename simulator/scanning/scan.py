@@ -22,7 +22,13 @@ from simulator.learning.workers import Workers
 from simulator.recordings import Recording, read
 from simulator.scanning.blocks import LEAST_QUIET, Blocks, Levels
 from simulator.scanning.findings import Scan
-from simulator.scanning.learning import all_arrive, blocks_for, fitted, with_own_reference
+from simulator.scanning.learning import (
+    all_arrive,
+    blocks_for,
+    fitted,
+    with_own_levels,
+    with_own_reference,
+)
 from simulator.scenario.fields import to_detector
 
 _HOLD_OUT_EVERY = 4
@@ -65,10 +71,11 @@ def scan(
         source.require_distinct_channels(quiet)
     levels = source.levels(quiet)
     with one_thread():
-        model = fitted(detector, blocks, Streams(seed), Workers())
+        model = fitted(detector, blocks, pfa, Streams(seed), Workers())
         if model.is_frozen:
             scores = _scores(model, blocks, levels)
         else:
+            model = with_own_levels(model, source, quiet, levels)
             model, quiet = with_own_reference(model, source, quiet, levels)
             model, scores = _calibrated(model, blocks, source, quiet, levels, pfa)
     decision = Evidence.of(scores, model.final_calibration).verdicts(Streams(seed).rng).nominal
@@ -79,9 +86,16 @@ def scan(
         decision,
         held_out,
         quiet_blocks=int(quiet.sum()),
-        supported_pfa=np.nan if model.is_frozen else max(pfa, 1 / (int(quiet.sum()) + 1)),
+        supported_pfa=np.nan
+        if model.is_frozen or _is_fixed(model)
+        else max(pfa, 1 / (int(quiet.sum()) + 1)),
         confirmed=noise is not None,
     )
+
+
+def _is_fixed(model: Model) -> bool:
+    """Whether a given local threshold decides, whatever the noise."""
+    return model.scorer.sender.quantizer.fixed_threshold is not None and not model.detector.memory
 
 
 def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool, Bool]:
@@ -137,6 +151,16 @@ def _scores(model: Model, blocks: Blocks, levels: Levels) -> Real:
     return scores
 
 
+def _holding(model: Model, pfa: float, idle: Real) -> Calibration:
+    """The single-frame threshold for these idle scores."""
+    fixed = model.scorer.sender.quantizer.fixed_threshold
+    if fixed is not None:
+        return Calibration.fixed(fixed, idle)
+    calibration = Calibration.holding(pfa, idle, idle)
+    model.base.features.require_threshold(calibration.threshold)
+    return calibration
+
+
 def _with_memory(
     model: Model,
     memory: Memory,
@@ -148,8 +172,9 @@ def _with_memory(
 ) -> Model:
     """A memory learns on top of a single-frame detector that is already calibrated."""
     idle = scores_by_count(model.scorer, all_arrive(model), source.batches(levels, quiet))
-    calibration = Calibration.holding(pfa, idle[model.users], idle[model.users])
-    model = replace(model, calibrations={model.users: calibration})
+    model = replace(model, calibrations={model.users: _holding(model, pfa, idle[model.users])})
+    if memory.supervised:
+        return model
     held = map(Reception, source.observations(levels, quiet))
     consecutive = map(Reception, blocks.observations(levels, blocks.live, calm_ringing=True))
     return replace(model, memory_weights=weights_from(memory, model.scorer, pfa, held, consecutive))
@@ -162,14 +187,11 @@ def _calibrated(
     memory = model.detector.memory
     # Scores need some calibration to be there. The one that counts is read off them afterwards.
     provisional = {model.users: Calibration.fixed(0, np.zeros(1))}
-    model = Model(model.detector, model.users, model.samples, model.real_samples, model.fits)
-    model = replace(model, calibrations=provisional)
+    model = replace(model, calibrations=provisional, conditions="", memory_calibration=None)
     if memory:
         model = _with_memory(model, memory, blocks, source, quiet, levels, pfa)
     scores = _scores(model, blocks, levels)
     idle = (scores if source is blocks else _scores(model, source, levels))[quiet]
-    calibration = Calibration.holding(pfa, idle, idle)
-    model.base.features.require_threshold(calibration.threshold)
     if memory:
-        return replace(model, memory_calibration=calibration), scores
-    return replace(model, calibrations={model.users: calibration}), scores
+        return replace(model, memory_calibration=Calibration.holding(pfa, idle, idle)), scores
+    return replace(model, calibrations={model.users: _holding(model, pfa, idle)}), scores

@@ -30,7 +30,7 @@ from simulator.recordings.replay import prepared
 from simulator.sampling.receivers import Receivers
 from simulator.sampling.strength import Strength
 from simulator.sampling.world import Frontend, Propagation, World
-from simulator.scenario import fields
+from simulator.scenario import fields, nested
 from simulator.setting import Setting
 from simulator.signals.drawing import MAX_WAVEFORM
 
@@ -66,9 +66,10 @@ class Scenario:
         link: The control channel that reports travel on.
         cooperation: Who talks to whom: from `network`, or your own.
         failures: Users that go down and come back.
-        attack: From `attacks`, or your own.
+        attack: From `attacks`, or your own, or a list of several.
         policy: What picks among several licensed channels: from `access`, or your own.
         handoff_s: The time that a change of channel takes from the frames on the new one.
+        train_under_attack: Fit and calibrate with the attack present, instead of without.
 
     Example:
         >>> scenario = Scenario(users=3, snr_db=-15, channel="rayleigh")
@@ -100,6 +101,7 @@ class Scenario:
     attack: fields.AttackField = None
     policy: fields.PolicyField = access.RoundRobin()
     handoff_s: Annotated[NonNegative, Field(le=1e9)] = 0
+    train_under_attack: bool = False
 
     if TYPE_CHECKING:  # a field is given in many forms, and then has the one type above
 
@@ -109,8 +111,10 @@ class Scenario:
         """A copy with some fields changed. A new target replaces the old one, of whatever kind.
 
         Args:
-            **changes: The new value of each field to change.
+            **changes: The new value of each field to change. A field of a field is named with two
+                underscores, as in `link__loss=0.1`.
         """
+        changes = nested.resolved(self, changes)
         if "pfa" in changes or changes.get("pd") or changes.get("own_boundary"):
             changes = {"pd": None, "own_boundary": False} | changes
         return dataclasses.replace(self, **changes)
@@ -139,6 +143,18 @@ class Scenario:
         return self.traffic if isinstance(self.traffic, tuple) else (self.traffic,)
 
     @property
+    def attacks(self) -> tuple[Any, ...]:
+        """Each attack."""
+        if self.attack is None:
+            return ()
+        return self.attack if isinstance(self.attack, tuple) else (self.attack,)
+
+    @property
+    def impostor(self) -> Any:
+        """The attacker that plays the primary, if there is one."""
+        return next((one for one in self.attacks if implements(one, Impostor)), None)
+
+    @property
     def trained(self) -> Model | None:
         """The detector, if it is a trained model."""
         return self.detector if isinstance(self.detector, Model) else None
@@ -159,15 +175,15 @@ class Scenario:
     def control(self) -> ControlChannel:
         """The control channel, as this detector's reports use it."""
         numbers = self.samples * (1 if self.real_samples else 2)
-        bits = self.detector.base.report_bits(numbers * (self.receivers.bits or _SAMPLE_BITS))
+        packet = self.detector.base.packet(numbers * (self.receivers.bits or _SAMPLE_BITS))
         with naming("cooperation"):
-            return plan(self.users, bits, self.link, self.cooperation, self.failures)
+            return plan(self.users, packet, self.link, self.cooperation, self.failures)
 
     @cached_property
     def reporting(self) -> Reporting:
         """All that can happen to the reports."""
-        falsifier: Any = self.attack
-        return Reporting(self.control.faults, falsifier if self._attack_is(Falsifier) else None)
+        falsifiers = tuple(one for one in self.attacks if implements(one, Falsifier))
+        return Reporting(self.control.faults, falsifiers)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -180,10 +196,12 @@ class Scenario:
         """What the users observe without an attacker, in any drop."""
         noise_rate_hz = self.sample_rate_hz if hasattr(self.noise, "prepared") else 0.0
         sizes = (self.users, self.samples, self.real_samples)
+        strength = Strength(self.snr_db, self.places)
         return World(
             Frontend(*sizes, self.noise, noise_rate_hz, self.receivers.converter),
             Propagation(self.signal, self.channel, self.sample_rate_hz, self.receivers.offsets),
-            Strength(self.snr_db, self.places),
+            strength,
+            told=strength if self.detector.base.features.is_informed else None,
         )
 
     def drop(self, seed: int, number: int = 0) -> Drop | None:
@@ -199,20 +217,20 @@ class Scenario:
 
     def impostor_drop(self, seed: int, number: int = 0) -> Drop | None:
         """The same for an attacker that plays the primary, if there is one."""
-        drop = self.drop(seed, number) if self._attack_is(Impostor) else None
+        drop = self.drop(seed, number) if self.impostor is not None else None
         if not (self.places and drop):
             return None
         rng = Streams(seed).rng("impostor", number)
-        return self.places.another_transmitter(rng, drop, getattr(self.attack, "position_m", None))
+        position_m = getattr(self.impostor, "position_m", None)
+        return self.places.another_transmitter(rng, drop, position_m)
 
     def setup(self, seed: int, drop: int = 0) -> Setup:
         """Everything of a run but its detector, in one drop of that seed."""
         world = self.world
         if self.places:
-            primary = Strength.in_drop(self.snr_db, drop, self.drop(seed, drop))
-            world = dataclasses.replace(world, primary=primary)
-        if self._attack_is(Impostor):
-            impostor: Any = self.attack
+            world = world.at(Strength.in_drop(self.snr_db, drop, self.drop(seed, drop)))
+        impostor = self.impostor
+        if impostor is not None:
             own_db = getattr(impostor, "snr_db", None)
             snr_db = self.snr_db if own_db is None else own_db
             strength = Strength.in_drop(snr_db, drop, self.impostor_drop(seed, drop))
@@ -223,11 +241,12 @@ class Scenario:
         """What training needs to know, for a run with that setup in that drop."""
         given = self.trained
         holds = bool(given and format1.holds_for(given.conditions, self, streams.seed, drop))
-        training = (self.world, setup, self.target, self.train_snr_db, streams)
+        if not self.train_under_attack:
+            setup = Setup(setup.world.honest, Reporting(self.control.faults), setup.schedule)
+        assert self.world.primary
+        world = setup.world.at(self.world.primary) if self.places else setup.world
+        training = (world, setup, self.target, self.train_snr_db, streams)
         return Request(self.untrained, given, *training, is_known_to_hold=holds)
-
-    def _attack_is(self, protocol: type) -> bool:
-        return self.attack is not None and implements(self.attack, protocol)
 
     def __post_init__(self) -> None:
         self._check_own_fields()
@@ -244,6 +263,12 @@ class Scenario:
             raise ValueError(f"train_snr_db: must be (low, high), not {self.train_snr_db}")
         if self.own_boundary and self.pd:
             raise ValueError("own_boundary: it sets the threshold, so leave out pd")
+        memory = self.untrained.memory
+        if self.train_under_attack and memory and memory.calibrates_itself:
+            raise ValueError(
+                f"train_under_attack: {memory.label} sets its thresholds for those that it trusts, "
+                "so it trains without attackers"
+            )
         if self.samples > getattr(self.signal, "most_samples", MAX_WAVEFORM):
             raise ValueError(f"samples: beyond {MAX_WAVEFORM:,}, use signal=signals.Gaussian()")
 
@@ -259,9 +284,15 @@ class Scenario:
             has_places=self.places is not None,
         )
         setting.require_one_each("snr_db", self.snr_db)
-        named = [item for item in fields_of(self).items() if item[0] not in ("detector", "traffic")]
-        for name, one in [*named, *(("traffic", one) for one in self.traffics)]:
-            if hasattr(one, "require"):
+        named = [
+            (name, one)
+            for name, value in fields_of(self).items()
+            for one in (
+                value if name in ("traffic", "attack") and type(value) is tuple else [value]
+            )
+        ]
+        for name, one in named:
+            if name != "detector" and hasattr(one, "require"):
                 with naming(name):
                     setting.check(prepared(one, self.sample_rate_hz, "evaluate", self.real_samples))
         # A detector's refusals name the field that does not suit it.

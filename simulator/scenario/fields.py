@@ -67,8 +67,15 @@ def to_detector(value: Any) -> Detector | Memory | Model:
 
 
 def _attack(value: Any) -> Any:
-    if value is None:
-        return None
+    if not isinstance(value, list | tuple):
+        return None if value is None else _one_attack(value)
+    several = tuple(map(_one_attack, value))
+    if sum(hasattr(attack, "transmits") for attack in several) > 1:
+        raise ValueError("only one attacker can play the primary")
+    return several or None
+
+
+def _one_attack(value: Any) -> Any:
     attack = resolve(value, attacks.CATALOG, attacks.Falsifier, attacks.Impostor)
     for method, protocol in _ATTACK_METHODS.items():
         if hasattr(attack, method):  # no part of it may be ignored
@@ -90,7 +97,6 @@ DetectorField: TypeAlias = Annotated[Detector | Memory | Model, PlainValidator(t
 CooperationField: TypeAlias = Annotated[
     network.Routing | network.Averaging, plug(network.CATALOG, network.Routing, network.Averaging)
 ]
-AttackField: TypeAlias = Annotated[
-    attacks.Falsifier | attacks.Impostor | None, PlainValidator(_attack)
-]
+Attack: TypeAlias = attacks.Falsifier | attacks.Impostor
+AttackField: TypeAlias = Annotated[Attack | tuple[Attack, ...] | None, PlainValidator(_attack)]
 PolicyField: TypeAlias = Annotated[access.Policy, plug(access.CATALOG, access.Policy)]

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Complex, Int, Real
+from simulator.core.display import label
 from simulator.core.models import model
 from simulator.core.protocols import plug
 from simulator.core.randomness import phasor, random_phase
@@ -112,6 +113,13 @@ class Mix(_Combination):
         for part, rows in self._picks(rng, trials):
             mixed[rows] = window_energies(part, rng, len(rows), edges, real)
         return mixed
+
+    def names(self, rng: Generator, trials: int) -> list[str]:
+        """The part that each of the waveforms would come from."""
+        named = np.empty(trials, object)
+        for part, rows in self._picks(rng, trials):
+            named[rows] = label(part)
+        return named.tolist()
 
     def _picks(self, rng: Generator, trials: int) -> list[tuple[Signal, Int]]:
         picks = rng.integers(len(self.parts), size=trials)

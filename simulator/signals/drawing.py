@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Bool, Complex, Int, Real, power, returned, to_real
+from simulator.core.display import label
 from simulator.core.models import is_built_in
 from simulator.core.protocols import declares
 from simulator.core.randomness import Streams
@@ -30,6 +31,7 @@ class Signal(Protocol):
     - `stationary = True` says that a waveform starts at a random place. Otherwise its first sample
       is the first of the window, and what echoes bring from before it is drawn separately.
     - `most_samples` raises the limit on a window, if `energies` needs no waveform.
+    - `names(rng, trials)` names each waveform that `samples` would draw with that generator.
     - `prepared(sample_rate_hz, purpose, real)` returns the signal for one scenario and purpose.
     """
 
@@ -42,6 +44,13 @@ def waveforms(signal: Signal, rng: Generator, trials: int, samples: int, real: b
     values = returned("signal: `samples`", signal.samples(rng, trials, samples), (trials, samples))
     values = values.astype(np.complex64 if np.iscomplexobj(values) else np.float32, copy=False)
     return to_real(values) if real else values
+
+
+def names(signal: Any, rng: Generator, trials: int) -> list[str]:
+    """Of the waveforms that `signal.samples` draws with a generator in this state."""
+    if declares(signal, "names", instead_of="samples"):
+        return signal.names(rng, trials)
+    return [label(signal)] * trials
 
 
 def with_margins(

@@ -12,8 +12,10 @@ from simulator.core.arrays import Complex, Int, Real, power
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
 from simulator.core.randomness import Streams, complex_normal, phasor, random_phase
-from simulator.core.validation import Count, Index, Number, Positive
+from simulator.core.validation import Count, Index, Number, Positive, Share
 from simulator.signals.drawing import Signal, from_bank
+
+_PULSE_SYMBOLS = 12
 
 
 def _spelling(name: Any) -> Any:
@@ -35,6 +37,17 @@ def _symbols(rng: Generator, modulation: str, shape: tuple[int, ...]) -> Complex
 def _from_random_offset(rng: Generator, stream: Complex, period: int, samples: int) -> Complex:
     windows = np.lib.stride_tricks.sliding_window_view(stream, samples, axis=1)
     return windows[np.arange(len(stream)), rng.integers(period, size=len(stream))]
+
+
+def _root_raised_cosine(rolloff: float, samples_per_symbol: int) -> Complex:
+    """The pulse that gives mean power 1, with a row for each symbol that it spans."""
+    reach = _PULSE_SYMBOLS * samples_per_symbol
+    t = np.arange(-reach, reach) / samples_per_symbol
+    # The usual formula, in a form without its removable poles.
+    edges = sum(np.sinc(rolloff * t + side) * np.cos(np.pi * (t + side)) for side in (-0.25, 0.25))
+    pulse = (1 - rolloff) * np.sinc((1 - rolloff) * t) + rolloff * edges
+    pulse *= np.sqrt(samples_per_symbol / np.square(pulse).sum())
+    return pulse.astype(np.complex64).reshape(-1, samples_per_symbol)
 
 
 @model(tag="signals.Gaussian")
@@ -116,11 +129,13 @@ class OFDM(Signal):
 
 @model(tag="signals.SingleCarrier")
 class SingleCarrier(Signal):
-    """Rectangular symbols on one carrier. With BPSK or QPSK the envelope is constant.
+    """Symbols on one carrier. With rectangular BPSK or QPSK the envelope is constant.
 
     Args:
         modulation: "bpsk", "qpsk", "16qam" or "64qam".
         samples_per_symbol: The length of a symbol.
+        rolloff: Shape the symbols with a root raised cosine of this excess bandwidth, from 0 to 1,
+            cut off at ±12 symbols. None leaves them rectangular.
 
     Example:
         >>> abs(SingleCarrier("bpsk", 8).samples(np.random.default_rng(0), 1, 3)).tolist()
@@ -129,12 +144,24 @@ class SingleCarrier(Signal):
 
     modulation: Modulation = "qpsk"
     samples_per_symbol: Annotated[Count, Field(le=2**16)] = 1
+    rolloff: Share | None = None
     stationary: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.rolloff and self.samples_per_symbol == 1:
+            raise ValueError("samples_per_symbol: a rolloff needs at least 2, or it would alias")
 
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
         length = self.samples_per_symbol
-        symbols = _symbols(rng, self.modulation, (trials, samples // length + 2))
-        return _from_random_offset(rng, np.repeat(symbols, length, axis=1), length, samples)
+        count = samples // length + 2
+        if self.rolloff is None:
+            stream = np.repeat(_symbols(rng, self.modulation, (trials, count)), length, axis=1)
+        else:
+            pulse = _root_raised_cosine(self.rolloff, length)
+            symbols = _symbols(rng, self.modulation, (trials, count + len(pulse) - 1))
+            overlapping = np.lib.stride_tricks.sliding_window_view(symbols, len(pulse), axis=1)
+            stream = (np.ascontiguousarray(overlapping) @ pulse[::-1]).reshape(trials, -1)
+        return _from_random_offset(rng, stream, length, samples)
 
     energies = from_bank
 

@@ -9,8 +9,12 @@ from simulator import access, attacks, channels, detectors, network, noise, sign
 from simulator.core.devices import CPU, check_device
 from simulator.core.files import FilePath
 from simulator.core.protocols import implements
+from simulator.core.randomness import Streams
+from simulator.core.validation import naming
 from simulator.detectors import Model, loading
 from simulator.detectors.memory import AnyDetector
+from simulator.detectors.reception import Reporting
+from simulator.learning.examples import Examples
 from simulator.learning.workers import Workers
 from simulator.recordings import Recording, read
 from simulator.scanning import train_on_labels
@@ -32,13 +36,21 @@ _ROLES: dict[str, list[type]] = {
 
 
 def train(
-    scenario: Scenario | Recording | FilePath, seed: int = 0, *, device: Any = CPU, **fields: Any
+    scenario: Scenario | Recording | FilePath,
+    seed: int = 0,
+    *,
+    data: Any = None,
+    device: Any = CPU,
+    **fields: Any,
 ) -> Model:
     """Fit a detector, where there is something to fit, then calibrate its threshold.
 
     Args:
         scenario: A scenario, or a labelled recording to learn from.
         seed: Fixes every number.
+        data: Your own examples, in place of simulated ones: `(iq, busy)` of shapes (trials, users,
+            samples) and (trials,), or a `dataset`. The threshold is set on 40 % of the idle ones,
+            which fitting never sees. A detector with a memory takes them as consecutive frames.
         device: Where torch runs, such as "cuda".
         **fields: They override the scenario's. With a recording they are `detector`, `samples`
             and `pfa`.
@@ -49,10 +61,26 @@ def train(
     """
     workers = Workers(device=check_device(device))
     if isinstance(scenario, Scenario):
-        return prepare_one(scenario.replace(**fields), seed, workers).model
-    for name in fields.keys() - {"detector", "samples", "pfa"}:
+        scenario = scenario.replace(**fields)
+        if data is None:
+            return prepare_one(scenario, seed, workers).model
+        return _train_on_data(scenario, data, Streams(seed).child("data"), workers)
+    for name in (fields.keys() - {"detector", "samples", "pfa"}) | (
+        {"data"} if data is not None else set()
+    ):
         raise ValueError(f"{name}: with a recording, the fields are detector, samples and pfa")
     return train_on_labels(read(scenario), seed, workers, **fields)
+
+
+def _train_on_data(scenario: Scenario, data: Any, streams: Streams, workers: Workers) -> Model:
+    if scenario.detector.base.features.is_informed:
+        raise ValueError(f"data: {scenario.detector.label} needs SNRs, so it trains in simulation")
+    model = Model(scenario.untrained, scenario.users, scenario.samples, scenario.real_samples)
+    with naming("data"):
+        examples = Examples.of(data, model, streams)
+    falsifiers = scenario.reporting.falsifiers if scenario.train_under_attack else ()
+    reporting = Reporting(scenario.control.faults, falsifiers)
+    return examples.train(model, reporting, scenario.target, workers)
 
 
 def load(path: FilePath, detector: AnyDetector | None = None) -> Any:
@@ -100,6 +128,8 @@ def _as_detector(model: Any) -> Any:
     """A lone stage within a detector, and any other model as it is."""
     if isinstance(model, detectors.VoteRule):
         return detectors.Vote(model)
+    if isinstance(model, detectors.rules.Rule):
+        return detectors.Detector(model)
     if isinstance(model, detectors.reports.Report):
         return detectors.Detector(detectors.features.Mean(model))
     if isinstance(model, detectors.features.Features):

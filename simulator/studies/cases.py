@@ -33,18 +33,18 @@ def prepare(
     """The cases of each scenario, repeat and drop. Repeats share their drops."""
     root = Streams(seed)
     repeat_streams = [root, *(root.child("repeat", repeat) for repeat in range(1, repeats))]
-    places: list[tuple[Scenario, int]] = []
+    places: list[tuple[Scenario, Setup, int]] = []
     requests = []
     for scenario in scenarios:
         setups = [scenario.setup(seed, drop) for drop in range(drops)]
         workers.keys(setups[0])  # checks the user's models before any training
         for streams, drop in itertools.product(repeat_streams, range(drops)):
-            places.append((scenario, drop))
+            places.append((scenario, setups[drop], drop))
             requests.append(scenario.request(streams, setups[drop], drop))
     models = train_all(requests, workers)
     cases = (
-        Case(scenario, request.setup, model, request.streams, drop)
-        for (scenario, drop), request, model in zip(places, requests, models, strict=True)
+        Case(scenario, setup, model, request.streams, drop)
+        for (scenario, setup, drop), request, model in zip(places, requests, models, strict=True)
     )
     return [[[next(cases) for _ in range(drops)] for _ in range(repeats)] for _ in scenarios]
 

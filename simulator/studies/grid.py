@@ -16,6 +16,7 @@ import numpy as np
 from simulator.core.display import label
 from simulator.core.validation import suggest
 from simulator.scenario import Scenario
+from simulator.scenario.nested import root_of
 
 Scenarios = Scenario | Sequence[Scenario] | Mapping[str, Scenario]
 MAX_POINTS = 200_000
@@ -40,7 +41,7 @@ class Grid:
     ) -> Grid:
         """Every point is built and checked here, so that a bad one is named before any work."""
         known = [field.name for field in dataclasses.fields(Scenario)]
-        for name in fields.keys() - known:
+        for name in {root_of(name) for name in fields} - set(known):
             raise ValueError(f"{name}: Scenario has no such field. {suggest(name, known)}")
         axes = {name: _values(name, x) for name, x in fields.items() if _is_axis(name, x)}
         fixed = {name: value for name, value in fields.items() if name not in axes}
@@ -74,10 +75,17 @@ class Grid:
 
 def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
     is_frozen = bool(point.trained and point.trained.is_frozen)
-    match name:
+    base = point.detector.base
+    is_fixed = base.sender().quantizer.fixed_threshold is not None
+    learns = base.classifier or base.untrained_local or base.sender().quantizer.learns
+    match root_of(name):
+        case "pfa" if is_fixed and not point.untrained.memory:
+            return "the local threshold is fixed"
+        case "train_under_attack" if not point.attacks:
+            return "there is no attack"
         case "pd" | "pfa" if is_frozen or (name == "pfa" and point.target.name != "pfa"):
             return "something else fixes what it would set"
-        case "train_snr_db" if point.trained or not point.detector.base.classifier:
+        case "train_snr_db" if (point.trained and point.trained.has_weights) or not learns:
             return "there is no classifier left to train"
         case "traffic" | "policy" | "handoff_s" | "frame_s" if not over_time:
             return "independent trials have no time. Use duration_s instead of trials"

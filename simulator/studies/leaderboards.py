@@ -52,6 +52,8 @@ CONDITIONS = {
     "1 user": _USUAL.replace(users=1),
     "1 user ±1 dB": _USUAL.replace(users=1, noise=_UNCERTAIN),
 }
+_LEFT_OUT = ("matched-filter", "detectnet", "ig-emd")
+"""One sees only its pilot, one is for short windows, and one would take hours."""
 _SEARCH_DB = (-40, 24)
 _SCOUT_TRIALS = 150
 _CHEAP_FACTOR = 10
@@ -71,7 +73,7 @@ def leaderboard(
 
     Args:
         extra: Your own detector, or a list of them.
-        rivals: The built-in detectors to compare with. None takes all that decide on single frames.
+        rivals: The built-in detectors to compare with. None takes those of the manual's table.
         conditions: Scenarios by name. None takes those of the manual's leaderboard.
         trials: Trials at each SNR near the answer. The direct draw takes ten times as many.
         seed: Fixes every number but the times.
@@ -89,9 +91,8 @@ def leaderboard(
     import xarray
 
     if rivals is None:
-        # The matched filter sees only its own pilot, which none of the conditions sends.
-        every = [make() for name, make in detectors.CATALOG.items() if name != "matched-filter"]
-        rivals = [detector for detector in every if not detector.memory]
+        every = [make() for name, make in detectors.CATALOG.items() if name not in _LEFT_OUT]
+        rivals = [one for one in every if not (one.memory or one.base.features.is_informed)]
     extra = extra if isinstance(extra, list | tuple) else [extra]
     entrants = [to_detector(detector) for detector in (*extra, *rivals)]
     names = [*(detector.label for detector in entrants), INFORMED]
@@ -181,10 +182,11 @@ def _measure(
 def _decision_s(scenario: Scenario, model: Model) -> float:
     """From all users' samples to a verdict, in a batch of 20, at the best of three."""
     iq = sample(scenario, 20)
+    snr_db = 0 if model.base.features.is_informed else None
     times = []
     for _ in range(3):
         start = time.perf_counter()
-        model.decide(iq)
+        model.decide(iq, snr_db)
         times.append(time.perf_counter() - start)
     return min(times) / len(iq)
 
@@ -194,7 +196,7 @@ def markdown(board: xarray.Dataset) -> str:
     table: Any = board["snr_db"].to_pandas()
     order = table.fillna(_SEARCH_DB[1]).median(axis=1).drop([INFORMED, BOUND]).sort_values().index
     names = [*order, INFORMED, BOUND]
-    best = table.loc[order].min()
+    best = table.loc[[name for name in order if not name.endswith("(informed)")]].min()
 
     def cell(name: str, condition: str) -> str:
         value = table.loc[name, condition]

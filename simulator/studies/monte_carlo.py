@@ -198,8 +198,7 @@ def _variables(
     first = cases[0][0]
     reporting = first.setup.reporting
     # A reversed vote is tied to the one local threshold in force, so no curve can be traced.
-    reverses = reporting.falsifier or reporting.faults.flips
-    if reverses and first.model.base.features.quantizer.has_threshold:
+    if reporting.reverses_votes and first.model.scorer.sender.quantizer.has_threshold:
         found["roc_pd"] = found["roc_pfa"] = np.full(len(LEVELS), np.nan)
     found["auc"] = np.trapezoid(np.r_[0, found["roc_pd"], 1], np.r_[0, found["roc_pfa"], 1])
     found["accuracy"] = (found["pd_overall"] + 1 - found["pfa_overall"]) / 2

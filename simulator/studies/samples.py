@@ -21,7 +21,8 @@ from simulator.events.air import timetable
 from simulator.events.clock import TICKS_PER_S, frames_in, ticks
 from simulator.events.schedule import Setup
 from simulator.recordings.sigmf_files import write_pieces
-from simulator.sampling.sampler import Activity, Sampler
+from simulator.sampling.sampler import Sampler
+from simulator.sampling.transmissions import Activity
 from simulator.scenario import Scenario
 from simulator.scenario.definition import current
 from simulator.studies.runs import run_streams
@@ -45,7 +46,7 @@ def sample(scenario: Scenario, trials: int = 1, busy: ArrayLike = True, seed: in
         >>> sample(Scenario(users=3, samples=100), trials=4, busy=[0, 1, 0, 1]).shape
         (4, 3, 100)
     """
-    setup = _checked_setup(scenario, seed)
+    setup = checked_setup(scenario, seed)
     trials = checked("trials", trials, Count)
     labels = np.asarray(busy)
     if labels.shape not in ((), (trials,)) or not np.isin(labels, (0, 1)).all():
@@ -53,20 +54,17 @@ def sample(scenario: Scenario, trials: int = 1, busy: ArrayLike = True, seed: in
             f"busy: must be True, False, or one of them for each of the {trials} trials"
         )
     kind = np.dtype(np.float32 if scenario.real_samples else np.complex64)
-    if trials * scenario.users * scenario.samples * kind.itemsize > MAX_SAMPLE_BYTES:
-        raise ValueError(
-            "trials: the array would exceed 8 GiB; draw it in parts, with different seeds"
-        )
+    require_room(scenario, trials, advice="draw it in parts, with different seeds")
     world = setup.world if labels.ndim else setup.world.when(bool(labels))
     sampler = Sampler(world, "samples", Streams(seed).child("sample"))
-    falsifier = setup.reporting.fresh().falsifier
+    falsifiers = setup.reporting.fresh().falsifiers
     labels = np.broadcast_to(labels.astype(bool), trials)
     iq = np.empty((trials, scenario.users, scenario.samples), kind)
     for chunk, start in enumerate(range(0, trials, sampler.chunk)):
         rows = slice(start, start + sampler.chunk)
         observation = sampler.observe(chunk, Activity(labels[rows]))
         reception = Reception(
-            observation, falsifier=falsifier, streams=sampler.streams.child(chunk)
+            observation, falsifiers=falsifiers, streams=sampler.streams.child(chunk)
         )
         iq[rows] = reception.as_claimed().iq
     return iq
@@ -87,7 +85,7 @@ def record(scenario: Scenario, path: FilePath, duration_s: float, seed: int = 0)
     Returns:
         The path of the metadata.
     """
-    world = _checked_setup(scenario, seed).world
+    world = checked_setup(scenario, seed).world
     rate_hz = scenario.sample_rate_hz
     windows = frames_in(duration_s, scenario.sensing_s)
     total = windows * scenario.samples
@@ -112,7 +110,14 @@ def record(scenario: Scenario, path: FilePath, duration_s: float, seed: int = 0)
     return write_pieces(path, pieces(), replace(like, labels=labels[labels[:, 1] > labels[:, 0]]))
 
 
-def _checked_setup(scenario: Scenario, seed: int) -> Setup:
+def require_room(scenario: Scenario, trials: int, advice: str) -> None:
+    """Refuse an array of so many trials, if it would be too large."""
+    sample_bytes = 4 if scenario.real_samples else 8
+    if trials * scenario.users * scenario.samples * sample_bytes > MAX_SAMPLE_BYTES:
+        raise ValueError(f"trials: the array would exceed 8 GiB; {advice}")
+
+
+def checked_setup(scenario: Scenario, seed: int) -> Setup:
     setup = current(scenario).setup(seed)
     checking_keys()(setup)
     return setup

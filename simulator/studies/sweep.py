@@ -63,7 +63,8 @@ def sweep(
         store: A folder for finished work, from which the same call resumes.
         device: Where torch runs, such as "cuda".
         progress: Show a bar for long work.
-        **axes: A list of values for any field of the scenario, or one value that overrides it.
+        **axes: A list of values for any field of the scenario, or one value that overrides it. A
+            field of a field is named with two underscores, as in `link__loss`.
 
     Returns:
         A Dataset with a dimension for each axis, and `pd`, `pfa` and the rest as variables.
@@ -126,7 +127,7 @@ def _warn_of_silence(rows: list[dict[str, Any]]) -> None:
     if silent:
         warnings.warn(
             f"{silent} of {len(rows)} points had no decided frame, so their rates are NaN: look at "
-            "the link's loss, deadline and bit errors, which lose any report longer than a vote",
+            "the link's loss, deadline and bit errors, which lose any report that is not quantised",
             stacklevel=3,
         )
 
