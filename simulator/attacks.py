@@ -21,7 +21,7 @@ class Falsifier(Protocol):
     """An attack on the reports. `claims` replaces votes.
 
     To act on any other report, it must be a `PowerFalsifier` too.
-    The optional `indices` lists the attackers for `plot.network_map`. The optional
+    The optional `indices` lists the attackers, also for `plot.network_map`. The optional
     `is_active(rng, trials, users, start_s)` returns a mask (trials, users), outside which reports
     stay honest. `start_s` has each frame's time in a run, and is None for independent trials.
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from helpers import normal
+from helpers import SAMPLED, agrees, normal
 from hypothesis import given
 from hypothesis import strategies as st
 
+import simulator as sim
 from simulator import cyclic, signals
 
 
@@ -70,3 +71,81 @@ def test_profile_is_the_plane_s_maximum_at_any_length_and_scale(samples, size, e
 def test_refusals(iq, size, cause):
     with pytest.raises(ValueError, match=cause):
         cyclic.profile(iq, size)
+
+
+def test_the_strip_analyzer_is_its_definition():
+    iq, size = normal(np.random.default_rng(0), 96), 8
+    lags, time = np.arange(-4, 4), np.arange(96)
+    taper = 0.54 + 0.46 * np.cos(2 * np.pi * lags / size)
+    frequency, alpha, plane = sim.cyclic.ssca(iq, size)
+    for row, column in [(8, 0), (9, 12), (4, 24), (7, 36)]:
+        channel = frequency[row] + alpha[column] / 2
+        shifted = np.pad(iq, 4)[time[:, None] + lags + 4]
+        demodulate = shifted @ (taper * np.exp(-2j * np.pi * channel * lags))
+        expected = abs(np.mean(demodulate * iq.conj() * np.exp(-2j * np.pi * alpha[column] * time)))
+        assert plane[row, column] == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_strip_analyzer_agrees_with_fam():
+    rng = np.random.default_rng(0)
+    iq = sim.signals.SingleCarrier("bpsk", 8).samples(rng, 1, 16_384)[0] + normal(rng, 16_384) / 2
+    found = []
+    for method in ("fam", "ssca"):
+        alpha, profile, density = sim.cyclic.profile_and_density(iq, 64, method=method)
+        line = (profile * (alpha > 0.05)).argmax()
+        found.append([alpha[line], profile[line], density.mean(), density.max()])
+    assert found[0][0] == found[1][0] == 1 / 8
+    assert found[1] == pytest.approx(found[0], rel=0.05)
+
+
+@pytest.mark.parametrize("delay", [0, 16])
+def test_the_fresh_filter_is_the_least_squares_one(delay):
+    scenario = sim.Scenario(users=1, samples=100, snr_db=0, pfa=0.3)
+    model = sim.train(scenario, detector=sim.detectors.FRESH(0.05, [0.2], taps=3, delay=delay))
+    iq = sim.sample(scenario)
+    x, n = iq[0, 0], np.arange(delay + 1, 100 - (delay == 0))
+    branches = [(x, 0.05), (x, -0.05), (x.conj(), 0.2)]
+    inputs = np.array(
+        [y[n - delay - lag] * np.exp(2j * np.pi * a * n) for y, a in branches for lag in (-1, 0, 1)]
+    )
+    residual = np.linalg.lstsq(inputs.T, x[n])[1][0]
+    assert model.score(iq) == pytest.approx(1 - residual / np.sum(abs(x[n]) ** 2), rel=1e-3)
+
+
+def test_emd_keeps_a_slow_signal_and_takes_out_most_of_the_noise():
+    from simulator.detectors.observation import Observation
+
+    report = sim.detectors.IGEMD(windows=1, modes=2).local
+    noise = normal(np.random.default_rng(0), 10, 2, 1000)
+    tone = np.exp(2j * np.pi * 0.01 * np.arange(1000))
+    idle, busy = (
+        report(Observation.of(iq))[:, 0].real.mean(axis=0) for iq in (noise, noise + tone)
+    )
+    assert idle[0, 0] < 0.3
+    assert busy[0, 1] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", [0, 0.2])
+def test_emd_holds_its_pfa_and_helps_with_a_slow_signal(loss):
+    link = sim.network.Link(loss, bit_error_rate=loss / 20_000)
+    scenario = sim.Scenario(
+        users=2, samples=256, signal=sim.signals.Tone(0.01), snr_db=-10, link=link
+    )
+    result = sim.sweep(
+        scenario, detector=[sim.detectors.IGEMD(2), sim.detectors.IGDNN(2)], trials=2000
+    )
+    assert agrees(result, "pfa", 0.1, SAMPLED)
+    assert result["pd"][0] > result["pd"][1] + 0.05
+
+
+@pytest.mark.parametrize(
+    "link", [sim.network.Link(), sim.network.Link(0.2, 1e-4)], ids=["ideal", "faulty"]
+)
+def test_a_detector_on_strips_holds_its_pfa(link):
+    detector = sim.detectors.CyclicSVM(8, method="ssca")
+    result = sim.sweep(
+        sim.Scenario(users=2, samples=64, snr_db=-3), detector=detector, link=link, trials=2000
+    )
+    assert agrees(result, "pfa", 0.1, SAMPLED)
+    assert result["pd"] > 0.8

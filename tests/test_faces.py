@@ -183,3 +183,16 @@ def test_a_failure_in_the_user_s_file_names_its_line(command, capsys, tmp_path):
     with pytest.raises(SystemExit):
         command("run mine.py")
     assert "mine.py, line 3: axis 2" in capsys.readouterr().err
+
+
+def test_the_complementary_roc_shows_misses_and_pdfs_have_no_type_3_fonts(tmp_path):
+    result = sim.sweep(sim.Scenario(detector="energy", snr_db=-18))
+    ax = sim.plot.roc(result, complementary=True, theory={"half": lambda pfa: 0.75})
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+    assert ax.lines[0].get_xydata()[0] == pytest.approx(
+        [result["pfa"].item(), 1 - result["pd"].item()]
+    )
+    assert set(ax.lines[-1].get_ydata()) == {0.25}
+    ax.figure.savefig(tmp_path / "roc.pdf")
+    content = (tmp_path / "roc.pdf").read_bytes()
+    assert b"/FontFile2" in content and b"/Type3" not in content

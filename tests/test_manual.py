@@ -59,6 +59,11 @@ ANSWERS = {
     "liars": lambda r: (
         r["pd"].sel(liars=3, detector="reputation") > r["pd_high"].sel(liars=3, detector="vote")
     ),
+    "report_bits": lambda loss_db: 0 < loss_db.sel(bits=3, scenario="clean link") < 0.3,
+    "own_cnn": lambda r: r["pd"].sel(snr_db=-11).idxmax() == "my CNN",
+    "share_of_liars": lambda r: (
+        r["pd"].sel(attack__users=3, scenario="reputation") > r["pd_without"] - 0.02
+    ),
     "channel_hopping": lambda r: r["throughput"].idxmax() == "bandit",
     "tracking": lambda r: (r["pd"].diff("detector") > 0).all(),
 }

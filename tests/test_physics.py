@@ -217,3 +217,15 @@ def test_a_slow_real_signal_keeps_its_power_in_a_short_window(signal):
     plain = sim.sample(scenario, 50)
     detuned = sim.sample(scenario.replace(receivers=sim.Receivers((2000, -2000))), 50)
     assert (detuned**2).mean(axis=2) == pytest.approx((plain**2).mean(axis=2), rel=0.01)
+
+
+@pytest.mark.parametrize("rolloff", [0.25, 0.35, 1])
+def test_root_raised_cosine_pulses_have_the_raised_cosine_spectrum(rolloff):
+    waveforms = signals.SingleCarrier("16qam", 8, rolloff).samples(
+        np.random.default_rng(0), 2000, 1024
+    )
+    taper = np.hanning(1024) / np.sqrt(np.sum(np.hanning(1024) ** 2))
+    density = np.mean(abs(np.fft.fft(waveforms * taper)) ** 2, axis=0) / 8
+    beyond = np.clip((8 * abs(np.fft.fftfreq(1024)) - (1 - rolloff) / 2) / rolloff, 0, 1)
+    assert density == pytest.approx((1 + np.cos(np.pi * beyond)) / 2, rel=0.1, abs=0.005)
+    assert np.mean(abs(waveforms) ** 2) == pytest.approx(1, abs=0.005)

@@ -25,17 +25,18 @@ def choices(rng, users):
     """The values to draw from for every field. The first is the plain one."""
     unequal = tuple(rng.uniform(-16, -4) for _ in range(users))
     learned = detectors.Learned(detectors.features.Geodesic(2), "k-means", trials=500)
+    soft = [detectors.Fused(bits=2), detectors.Fused(bits=3, censor=0.5, rule="median"), detectors.Vote(local="anderson-darling"), detectors.Informed("mrc"), detectors.Informed("chair-varshney")]  # fmt: skip
     return {
         "users": [users],
         "snr_db": [rng.uniform(-12, -6), unequal, sim.Uniform(-14, -4)],
         "samples": [48, 33, 80],
         "sample_rate_hz": [1e6, 2e5],
         "frame_s": [0.05, 0.02],
-        "signal": ["gaussian", "ofdm", "tone", "am", "pilot", signals.Mix(["single-carrier", "pilot"]), signals.Shifted("ofdm", sim.Uniform(0.1, 0.3))],
+        "signal": ["gaussian", "ofdm", "tone", "am", "pilot", signals.SingleCarrier("qpsk", 4, 0.35), signals.Mix(["single-carrier", "pilot"]), signals.Shifted("ofdm", sim.Uniform(0.1, 0.3))],
         "channel": ["awgn", "rayleigh", "rician", "nakagami", "multipath", channels.Rayleigh(300)],
         "noise": ["gaussian", noise.Gaussian(1), noise.Gaussian(1, common=True), noise.WorstCase(0.1), noise.Impulsive(0.02, 10), "coloured"],
         "traffic": [BRISK, [BRISK, traffic.Replay([(0, 0.31)], 0.7)]],
-        "detector": ["energy", "vote", "vote-or", "mme", "lmpit", "max-eigenvalue", "anderson-darling", "matched-filter", learned, detectors.Custom(lambda p: p.max(axis=1), "powers")],
+        "detector": ["energy", "vote", "vote-or", "mme", "lmpit", "max-eigenvalue", "anderson-darling", "matched-filter", learned, detectors.Custom(lambda p: p.max(axis=1), "powers"), *soft],
         "pfa": [0.1, 0.05, 0.3],
         "pd": [None, 0.8],
         "own_boundary": [False, True],
@@ -43,10 +44,11 @@ def choices(rng, users):
         "train_snr_db": [None, (-10, 0)],
         "places": [None, sim.Places(shadowing_db=3)],
         "receivers": [sim.Receivers(), sim.Receivers(3000), sim.Receivers(0, 2.5), sim.Receivers(dc_offset_db=-10, bits=4)],
-        "link": [network.Link(), network.Link(loss=0.3), network.Link(bit_error_rate=1e-3), network.Link(rate_bps=32_000, deadline_s=0.002)],
+        "link": [network.Link(), network.Link(loss=0.3), network.Link(bit_error_rate=1e-3), network.Link(rate_bps=32_000, deadline_s=0.002), network.Link(loss=(0.2, *[0] * (users - 1)), snr_db=20)],
         "cooperation": ["centralized", network.Relayed("line"), network.Consensus(rounds=2)],
         "failures": [None, network.Failures(0.03, 0.01)],
-        "attack": [None, attacks.Liars(1, claim_db=0.5), attacks.Emulator(0.2)],
+        "attack": [None, attacks.Liars(1, claim_db=0.5), attacks.Emulator(0.2), [attacks.Liars(1, "idle", 0.5, 0.5, (0.2, 0.1)), attacks.Emulator(0.1)]],
+        "train_under_attack": [False, True],
         "policy": ["round-robin", access.Bandit(), "fixed"],
         "handoff_s": [0, 0.003, 0.06],
     }  # fmt: skip
@@ -93,7 +95,8 @@ def scenario(request):
 
 
 def test_the_asked_rate_is_held(scenario):
-    scenario = scenario.replace(attack=None, own_boundary=False)
+    attack = scenario.attack if scenario.train_under_attack else None
+    scenario = scenario.replace(attack=attack, own_boundary=False)
     name, rate = scenario.target.name, scenario.target.rate
     if name == "pd" and scenario.places:  # it is then held over all drops
         by_drop = sim.sweep(scenario, drops=150, trials=40)["pd_by_drop"]
@@ -103,8 +106,8 @@ def test_the_asked_rate_is_held(scenario):
 
 
 def test_a_memory_holds_the_asked_rate_too(scenario):
-    scenario = scenario.replace(attack=None, own_boundary=False)
-    is_vote = scenario.control.bits == 1
+    scenario = scenario.replace(attack=None, own_boundary=False, train_under_attack=False)
+    is_vote = scenario.detector.label.startswith(("vote", "fused"))
     memory = (detectors.Reputation if is_vote else detectors.Tracked)(scenario.detector)
     run = sim.simulate(scenario.replace(detector=memory), 2 * TRIALS * scenario.frame_s)
     # Tracked scores are alike within a period of the primary, which lasts up to 15 frames.
@@ -129,7 +132,7 @@ def test_a_run_agrees_with_independent_trials(scenario):
 
 def test_the_order_of_the_users_changes_nothing(scenario):
     # Turns, routes and liars tell users apart by their numbers.
-    link = dataclasses.replace(scenario.link, rate_bps=None)
+    link = dataclasses.replace(scenario.link, rate_bps=None, loss=np.max(scenario.link.loss))
     scenario = scenario.replace(link=link, cooperation="centralized", attack=None, places=None)
     snr_db = tuple(np.linspace(-15, -5, scenario.users))
     rising, falling = (

@@ -5,10 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 CPU = "cpu"
+_LIMITED: ContextVar[bool | None] = ContextVar("one thread", default=None)
+"""Within `one_thread`: whether that covers torch."""
 
 
 def check_device(device: Any) -> str:
@@ -40,9 +43,14 @@ def one_thread(torch: bool = False) -> Iterator[None]:
 
     It covers torch if that is loaded already, or is asked for.
     """
+    has_torch = torch or "torch" in sys.modules
+    if _LIMITED.get() in (True, has_torch):  # setting the limits again would take 0.1 ms
+        yield
+        return
     with ExitStack() as stack:
+        stack.callback(_LIMITED.reset, _LIMITED.set(has_torch))
         stack.enter_context(_thread_pools().limit(limits=1))
-        if torch or "torch" in sys.modules:
+        if has_torch:
             from torch import get_num_threads, set_num_threads
 
             stack.callback(set_num_threads, get_num_threads())

@@ -82,6 +82,14 @@ def _described(protocol: type) -> str:
     return " and ".join(f"a method `{name}` of ({', '.join(names)})" for name, names in methods)
 
 
+def require_arguments(function: Callable[..., Any], *names: str) -> None:
+    """Refuse a function that cannot be called with these."""
+    try:
+        inspect.signature(function).bind(*names)
+    except TypeError:
+        raise ValueError(f"the function must take ({', '.join(names)})") from None
+
+
 def declares(instance: object, shortcut: str, instead_of: str) -> bool:
     """Whether a shortcut holds: a subclass that overrides the full method does not inherit it."""
     for cls in type(instance).__mro__:

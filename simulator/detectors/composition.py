@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
@@ -124,6 +126,14 @@ class Detector:
             text = with_settings(text, settings + settings_of(self.quantizer))
         return f"{text} (informed)" if self.features.is_informed else text
 
+    def noting(self, stage: str, setting: str, value: Any) -> Detector:
+        """The same, with a label that tells of a change to a setting of that stage."""
+        if not self.name or stage not in ("features", "classifier"):
+            return self
+        name = re.sub(rf"\b{setting}=[^,()]*(, )?", "", self.name)
+        name = name.replace(", )", ")").removesuffix("()")
+        return replace(self, name=with_settings(name, [f"{setting}={label(value)}"]))
+
     @property
     def base(self) -> Detector:
         """The part that decides on one frame alone, which is all of it."""
@@ -148,6 +158,12 @@ class Detector:
     def quantizes(self) -> bool:
         """Whether anything happens to the statistic before it is sent."""
         return type(self.sender().quantizer) is not Quantizer
+
+    @property
+    def takes_power_claims(self) -> bool:
+        """Whether a liar falsifies its report by claiming another power."""
+        quantizer = self.sender().quantizer
+        return not quantizer.has_threshold and (self.report.is_power or not quantizer.learns)
 
     @property
     def takes_any_users(self) -> bool:

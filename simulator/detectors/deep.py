@@ -112,10 +112,11 @@ def DetectNet(trials: int | None = None, **training: Any) -> AnyDetector:
     return Learned("iq", DetectNetwork(**_SMALL_BATCHES | training), trials, name)
 
 
-def ComplexCNN(**training: Any) -> AnyDetector:
+def ComplexCNN(trials: int | None = None, **training: Any) -> AnyDetector:
     """A convolutional network on the real and imaginary parts of the covariance.
 
     Args:
+        trials: Busy training trials, and as many idle ones. None chooses by what they cost.
         **training: `filters`, and settings of `neural.Neural`, such as `steps`.
 
     Example:
@@ -124,14 +125,15 @@ def ComplexCNN(**training: Any) -> AnyDetector:
     """
     network = CovarianceNetwork(**training)
     name = with_settings("complex-cnn", settings_of(network))
-    return Learned("complex-covariance", network, name=name, guard=True)
+    return Learned("complex-covariance", network, trials, name, guard=True)
 
 
-def CNNLSTM(frames: int = 10, **training: Any) -> AnyDetector:
+def CNNLSTM(frames: int = 10, trials: int | None = None, **training: Any) -> AnyDetector:
     """The convolutions of `ComplexCNN` on each of the last frames, and an LSTM over them.
 
     Args:
         frames: How many frames it sees.
+        trials: Half of the training sequences. None chooses by what they cost.
         **training: `filters`, `width`, and settings of `neural.Neural`, such as `steps`.
 
     Example:
@@ -141,10 +143,12 @@ def CNNLSTM(frames: int = 10, **training: Any) -> AnyDetector:
     settings = [f"frames={frames}"] * (frames != 10) + settings_of(CovarianceNetwork(**training))
     network = CovarianceNetwork(**_SMALL_BATCHES | training)
     name = with_settings("cnn-lstm", settings)
-    return Learned("complex-covariance", network, name=name, frames=frames)
+    return Learned("complex-covariance", network, trials, name, frames=frames)
 
 
-def FusionNet(local: Any = "energy", bits: int | None = None, **training: Any) -> Detector:
+def FusionNet(
+    local: Any = "energy", bits: int | None = None, trials: int | None = None, **training: Any
+) -> Detector:
     """A network that fuses one number from each of any number of users, in any order.
 
     It is trained on random subsets of the users. One trained model serves any count of them, and
@@ -153,6 +157,7 @@ def FusionNet(local: Any = "energy", bits: int | None = None, **training: Any) -
     Args:
         local: What each user works out, as for `Fused`.
         bits: The size of a report, as for `Fused`.
+        trials: Busy training trials, and as many idle ones. None chooses by what they cost.
         **training: `width`, and settings of `neural.Neural`, such as `steps`.
 
     Example:
@@ -162,5 +167,5 @@ def FusionNet(local: Any = "energy", bits: int | None = None, **training: Any) -
     network = SetNetwork(**training)
     name = with_settings("fusion-net", settings_of(network))
     return Detector(
-        Energies(), network, name=name, local=local_stage(local), quantizer=Levels(bits)
+        Energies(), network, trials, name, local=local_stage(local), quantizer=Levels(bits)
     )

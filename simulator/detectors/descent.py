@@ -133,8 +133,9 @@ class Descent:
         def loss() -> Any:
             optimizer.zero_grad()
             value = cross_entropy(logits(self.network, inputs), self.labels[rows])
-            if value.requires_grad:
-                value.backward()
+            if not value.requires_grad:
+                raise ValueError("classifier: no gradient leads back from the module's `forward`")
+            value.backward()
             return value
 
         optimizer.step(loss)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simulator.core.arrays import Complex, Real, mean_power
+from simulator.core.display import settings_of, with_settings
 from simulator.core.models import model
 from simulator.core.randomness import phasor
 from simulator.core.validation import Count, Index, Number
@@ -117,4 +118,4 @@ def FRESH(
         1.0
     """
     report = Predictability(cycle_frequencies, conjugate_frequencies, taps, delay)
-    return Detector(Mean(report), name="fresh")
+    return Detector(Mean(report), name=with_settings("fresh", settings_of(report)))

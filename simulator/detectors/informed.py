@@ -13,7 +13,7 @@ import numpy as np
 
 from simulator.core.arrays import Real, to_db
 from simulator.core.models import model
-from simulator.core.protocols import Catalog
+from simulator.core.protocols import Catalog, require_arguments
 from simulator.detectors.rules import Rule
 from simulator.network.delivery import Reports
 
@@ -50,7 +50,7 @@ class MaximalRatio(InformedRule):
         return _snr(reports) * reports.arrived
 
     def score(self, reports: Reports) -> Real:
-        excess = reports.filled(reports.codebook["stand_in"]).values - reports.codebook["idle_mean"]
+        excess = np.nan_to_num(reports.values - reports.codebook["report_mean"])
         return np.vecdot(_unit(self.weights(reports)), excess)
 
 
@@ -102,7 +102,7 @@ class ChairVarshney(InformedRule):
 
         pd = heard_busy(_snr(reports))
         pfa = heard_busy(0)
-        ratios = np.where(reports.values == codebook["levels"][1], pd / pfa, (1 - pd) / (1 - pfa))
+        ratios = np.where(reports.values > codebook["levels"][0], pd / pfa, (1 - pd) / (1 - pfa))
         # Rounded, so that equal users' votes tie in any order.
         return np.log(ratios).sum(axis=1, where=reports.arrived).round(9)
 
@@ -116,6 +116,9 @@ class OwnInformedRule(InformedRule):
     """
 
     function: Callable[[Reports, Real], Any]
+
+    def __post_init__(self) -> None:
+        require_arguments(self.function, "reports", "snr_db")
 
     def score(self, reports: Reports) -> Real:
         return self.function(reports.copy(), to_db(_snr(reports)))

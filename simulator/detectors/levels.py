@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -15,12 +16,12 @@ from simulator.core.validation import Count, Number, Rate, Share
 from simulator.detectors.calibration import Calibration
 from simulator.detectors.quantizers import Design, Quantizer, Sender
 from simulator.detectors.reception import LIARS_PFA, Reception
-from simulator.network.delivery import Delivery, Reports
+from simulator.network.delivery import IDEAL, Delivery, Reports
 
 MOST_BITS = 16
 _SKEWS = np.geomspace(2, 1 / 32, 13)
 """Edge k of K is tried at the quantile (k/K)^skew of idle and busy statistics together."""
-_IN_UNITS = ("edges", "levels", "censor_edge", "stand_in", "alarm", "extremes", "idle_mean")
+_MOST_VOTE_RULES = 12
 
 _Listed = BeforeValidator(lambda values: np.ravel(values).tolist())
 Values = Annotated[tuple[Number, ...], _Listed]
@@ -37,7 +38,7 @@ class Levels(Quantizer):
         levels: The value that each cell stands for, rising. By default that is the median of the
             training trials in it.
         edges: The bounds between the cells, rising. By default they lie midway between given
-            levels, or else where the sum of the reports detects best in training.
+            levels, or else where they let the center detect best in training.
         local_pfa: The bounds again, as the share of idle windows above each, falling.
     """
 
@@ -92,10 +93,8 @@ class Levels(Quantizer):
             statistics = sender.report.compute(reception.as_claimed())
         else:
             statistics = sender.report.compute(reception.observation)
-            finds_busy = statistics > codebook["alarm"]
-            says_busy = reception.claims(finds_busy)
-            lies = codebook["extremes"][says_busy.astype(int)]
-            statistics = np.where(says_busy == finds_busy, statistics, lies)
+            says_busy, is_lying = reception.claims(statistics > codebook["alarm"])
+            statistics = np.where(is_lying, codebook["extremes"][says_busy.astype(int)], statistics)
         values, is_sent = _coded(codebook, statistics, reception.delivery)
         return Reports(values, is_sent, codebook, reception.observation.snr)
 
@@ -108,7 +107,6 @@ class Levels(Quantizer):
             raise ValueError("censor: the local statistic never exceeds its usual idle value")
         codebook = {
             "censor_edge": censor_edge,
-            "stand_in": idle[idle <= censor_edge].mean() if self.censors else idle.mean(),
             "alarm": np.quantile(idle, 1 - LIARS_PFA),
             "extremes": pool[[0, -1]],
             "idle_mean": idle.mean(),
@@ -116,27 +114,28 @@ class Levels(Quantizer):
             "pfa": design.pfa,
             "flip": design.flip,
         }
-        if self.cell_count:
-            choices = [codebook | self._cells(x, spoken) for x in self._edges(design, spoken)]
-            codebook = _best(choices, design)
-            codebook["top_pfa"] = np.mean(idle > codebook["edges"][-1])
-        # With so few digits, sums are exact in any order, so that equal reports tie.
-        codebook["stand_in"] = float(np.float32(codebook["stand_in"]))
-        return {name: np.asarray(value) for name, value in codebook.items()}
+        cells = [self._cells(x, spoken) for x in self._edges(design, spoken)] or [{}]
+        choices = [self._completed(codebook | one, idle) for one in cells]
+        return choices[0] if len(choices) == 1 else max(choices, key=partial(_merit, design))
 
-    def adapted(self, codebook: Weights, idle: Real) -> Weights:
-        if self.levels or self.edges or not (idle.std() and codebook["idle_deviation"]):
-            return codebook
-        stretch = idle.std() / codebook["idle_deviation"]
-        moved = {
-            name: np.asarray(idle.mean() + stretch * (codebook[name] - codebook["idle_mean"]))
-            for name in codebook.keys() & _IN_UNITS
+    def _completed(self, codebook: Weights, idle: Real) -> Weights:
+        """With what idle reports are like, and what a missing one stands for."""
+        values, is_sent = _coded(codebook, idle, IDEAL)
+        stand_in = values.mean()
+        if self.censors:  # given levels need not be in the statistic's units
+            stand_in = (values if self.levels else idle)[~is_sent].mean()
+        values = np.where(is_sent, values, stand_in)
+        found = {
+            "stand_in": stand_in,
+            "report_mean": values.mean(),
+            "report_deviation": values.std(),
         }
-        return codebook | moved | {"idle_deviation": np.asarray(idle.std())}
+        return {name: np.asarray(value) for name, value in (codebook | found).items()}
 
     def _edges(self, design: Design, spoken: Real) -> list[Real]:
         """The sets of edges to choose from."""
-        assert self.cell_count
+        if not self.cell_count:
+            return []
         if self.edges:
             return [np.array(self.edges)]
         if self.local_pfa:
@@ -146,9 +145,9 @@ class Levels(Quantizer):
             return [(values[1:] + values[:-1]) / 2]
         places = np.arange(1, self.cell_count) / self.cell_count
         choices = [spoken[(places**skew * len(spoken)).astype(int)] for skew in _SKEWS]
-        if design.idle.shape[1] == 1:  # a lone user does best with an edge at the threshold itself
-            top = np.quantile(design.idle, 1 - _most_at_top(design), method="higher")
-            choices.append(np.append(np.minimum(choices[0][:-1], top), top))
+        if self.cell_count == 2 or design.idle.shape[1] == 1:
+            below = choices[0][:-1]
+            choices += [np.append(np.minimum(below, top), top) for top in _vote_thresholds(design)]
         return choices
 
     def _cells(self, edges: Real, spoken: Real) -> Weights:
@@ -157,7 +156,7 @@ class Levels(Quantizer):
         bounds = np.r_[0, np.searchsorted(spoken, edges, "right"), len(spoken)]
         medians = spoken[np.minimum((bounds[:-1] + bounds[1:]) // 2, len(spoken) - 1)]
         within = np.clip(medians, np.r_[-np.inf, edges], np.r_[edges, np.inf])
-        return {"edges": edges, "levels": within.astype(np.float32).astype(float)}
+        return {"edges": edges, "levels": within}
 
 
 def _coded(codebook: Weights, statistics: Real, delivery: Delivery) -> tuple[Real, Real]:
@@ -177,20 +176,32 @@ def _most_at_top(design: Design) -> float:
     return design.pfa * max(0.5, 1 - 2.5 / math.sqrt(false_alarms))
 
 
-def _best(codebooks: list[Weights], design: Design) -> Weights:
-    """The one with which the sum of the reports detects most of the busy trials."""
-    if len(codebooks) == 1:
-        return codebooks[0]
-    trials = [(statistics, design.deliver(len(statistics))) for statistics in design[:2]]
+def _vote_thresholds(design: Design) -> list[float]:
+    """Those at which k votes out of n just hold the Pfa, for several k."""
+    users = design.idle.shape[1]
+    descending = -np.sort(-design.idle)
+    return [
+        np.quantile(
+            descending[:, k - 1],
+            1 - (_most_at_top(design) if k == users else design.pfa),
+            method="higher",
+        )
+        for k in np.unique(np.geomspace(1, users, _MOST_VOTE_RULES).round().astype(int))
+    ]
 
-    def sums(codebook: Weights, statistics: Real, delivery: Delivery) -> Real:
-        received = delivery.carry(Reports(*_coded(codebook, statistics, delivery)))
-        return received.filled(np.float32(codebook["stand_in"])).values.sum(axis=1)
 
-    def merit(codebook: Weights) -> tuple[bool, float]:
-        idle, busy = (sums(codebook, *one) for one in trials)
-        held = Calibration.holding(design.pfa, idle, idle)
-        pd = np.mean(busy > held.threshold) + held.tie_share * np.mean(busy == held.threshold)
-        return bool(np.mean(idle >= busy.max()) <= _most_at_top(design)), float(pd)
+def _merit(design: Design, codebook: Weights) -> tuple[bool, float]:
+    """Whether Pd can reach 1 with this codebook, and the share of the busy trials it detects."""
 
-    return max(codebooks, key=merit)
+    def scores(statistics: Real, busy: bool) -> Real:
+        delivery = design.delivery(busy)
+        sent = Reports(*_coded(codebook, statistics, delivery), codebook)
+        return design.scores(delivery.carry(sent), busy)
+
+    idle = scores(design.idle, busy=False)
+    busy = scores(design.busy, busy=True)
+    if not (len(idle) and len(busy)):
+        return False, 0
+    held = Calibration.holding(design.pfa, idle, idle)
+    pd = np.mean(busy > held.threshold) + held.tie_share * np.mean(busy == held.threshold)
+    return bool(np.mean(idle >= busy.max()) <= _most_at_top(design)), float(pd)

@@ -59,7 +59,13 @@ class Local(Report):
         detector = self.detector.base
         fit = getattr(self.detector, "fits", {}).get(1) or Fit(detector)
         reports = detector.sender().receive(alone).values
-        scores = fit.classify(detector.features.extract(reports, fit.reference))
+        try:
+            scores = fit.classify(detector.features.extract(reports, fit.reference))
+        except ValueError as error:
+            raise ValueError(
+                f"local: {self.label} must give one finite number for each trial of one user. "
+                f"{str(error).removeprefix('detector: ')}"
+            ) from error
         return scores.reshape(len(observation), observation.users)
 
 

@@ -97,16 +97,19 @@ class CNNLSTM(nn.Module):
 
 
 class DeepSet(nn.Module):
-    """One small network on each user's report, and another on their mean and their maximum."""
+    """One small network on each user's report, and another on the mean of its outputs.
+
+    A direct path from that mean keeps the score sensitive for more users than in training.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.each = nn.Sequential(nn.Linear(1, width), nn.Softplus())
-        self.pooled = nn.Sequential(nn.Linear(2 * width, width), nn.Softplus(), nn.Linear(width, 1))
+        self.each = nn.Sequential(nn.Linear(1, width), nn.ReLU())
+        self.pooled = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1))
+        self.direct = nn.Linear(width, 1)
         self.sharpness = nn.Parameter(torch.zeros(()))
 
     def forward(self, reports: Tensor) -> Tensor:
         """From (trials, users). More users make it surer, but never change the trials' order."""
-        each = self.each(reports[..., None])
-        logits = self.pooled(torch.cat([each.mean(1), each.amax(1)], dim=1))
-        return logits * reports.shape[1] ** self.sharpness
+        mean = self.each(reports[..., None]).mean(1)
+        return (self.pooled(mean) + self.direct(mean)) * reports.shape[1] ** self.sharpness

@@ -55,6 +55,13 @@ class Neural(Classifier):
     learning_rate = 0.01
     weight_decay = 0.0
 
+    def __post_init__(self) -> None:
+        if self.optimizer is None or isinstance(self.optimizer, type):
+            return
+        for name in ("learning_rate", "weight_decay"):
+            if getattr(self, name) != getattr(type(self), name):
+                raise ValueError(f"{name}: your `optimizer` function sets it, so give it there")
+
     def build(self, shape: tuple[int, ...]) -> Any:
         """A new torch module for inputs of this shape, with weights from torch's generator."""
         raise NotImplementedError

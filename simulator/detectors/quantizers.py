@@ -17,8 +17,8 @@ from simulator.detectors.reception import Reception
 from simulator.detectors.reports import Report
 from simulator.network.delivery import Delivery, Reports
 
-_TIE_BREAK = 1e-5
-_NEAR_ZERO = 1e-25
+_TIE_BREAK = 1e-12
+_NEAR_ZERO = 1e-290
 
 
 class Design(NamedTuple):
@@ -30,8 +30,10 @@ class Design(NamedTuple):
     pfa: float
     flip: Real
     """For each user, the chance that a bit arrives reversed."""
-    deliver: Callable[[int], Delivery]
-    """Draws what the link does in so many trials."""
+    delivery: Callable[[bool], Delivery]
+    """What the link does in the busy trials, or in the idle ones."""
+    scores: Callable[[Reports, bool], Real]
+    """The center's scores of what arrives in them, where it can decide."""
 
 
 class Quantizer:
@@ -63,10 +65,6 @@ class Quantizer:
     def learn(self, design: Design) -> Weights:
         """The codebook, if it `learns` one."""
         return {}
-
-    def adapted(self, codebook: Weights, idle: Real) -> Weights:
-        """The codebook, moved to where these idle statistics lie."""
-        return codebook
 
     def send(self, sender: Sender, reception: Reception, threshold: float) -> Reports:
         """Every user's report, with what falsifiers and flipped bits have done to it."""
@@ -111,7 +109,7 @@ class Sender:
         if not self.report.can_tie:
             return statistics
         draws = 1 - reception.streams.rng("local ties").random(statistics.shape)
-        return statistics - _TIE_BREAK * draws * (np.abs(statistics) + _NEAR_ZERO)
+        return statistics - _TIE_BREAK * draws * (np.abs(statistics, dtype=float) + _NEAR_ZERO)
 
 
 @model(tag="detectors.OneBit")
@@ -160,7 +158,7 @@ def as_heard(
     if flipped is None and not reception.falsifiers:
         return ballots
     votes = ballots > threshold
-    heard = reception.claims(votes, rows)
+    heard, _ = reception.claims(votes, rows)
     if flipped is not None:
         heard = heard ^ flipped[rows]
     return np.where(heard == votes, ballots, 2 * threshold - ballots)

@@ -47,14 +47,22 @@ class Reception:
         """Whether every falsifier can say which power it claims."""
         return all(hasattr(falsifier, "claimed_powers") for falsifier in self.falsifiers)
 
-    def claims(self, finds_busy: Bool, rows: slice = slice(None)) -> Bool:
-        """What the users say in those trials, given what they find. The last lie told stands."""
+    def claims(self, finds_busy: Bool, rows: slice = slice(None)) -> tuple[Bool, Bool]:
+        """What the users say in those trials, given what they find, and who is lying.
+
+        Of several attacks on one report, the last stands.
+        """
         said = finds_busy
+        is_lying = np.zeros_like(finds_busy)
         for falsifier, rng, active in self._attacks:
             claims = falsifier.claims(rng, finds_busy.copy())
             claims = returned("attack: `claims`", claims, finds_busy.shape, kinds="b")
-            said = np.where(active[rows] & (claims != finds_busy), claims, said)
-        return said
+            lies = claims != finds_busy
+            lies[:, list(getattr(falsifier, "indices", []))] = True  # even if it happens to be true
+            lies &= active[rows]
+            said = np.where(lies, claims, said)
+            is_lying |= lies
+        return said, is_lying
 
     def as_claimed(self) -> Observation:
         """The observation, with each user rescaled to the power that it claims."""

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simulator.core.arrays import Real, returned
 from simulator.core.models import model
-from simulator.core.protocols import Catalog
+from simulator.core.protocols import Catalog, require_arguments
 from simulator.core.validation import Share
 from simulator.detectors import reports
 from simulator.detectors.fusion import Features, Group
@@ -58,9 +58,9 @@ class Rule(Features):
 
 @model(tag="detectors.Sum")
 class Sum(Rule):
-    """The sum of the reports. A missing one counts as the mean of the idle ones that are censored.
+    """The sum of the reports. A missing one counts as the mean idle report.
 
-    Without censoring, it counts as the mean of all idle ones.
+    Where users censor, it counts as the mean of what they keep back in idle windows.
 
     Example:
         >>> import simulator as sim
@@ -69,7 +69,10 @@ class Sum(Rule):
     """
 
     def score(self, reports: Reports) -> Real:
-        return reports.filled(reports.codebook["stand_in"]).values.sum(axis=1)
+        values = reports.filled(reports.codebook["stand_in"]).values
+        if "levels" in reports.codebook:
+            values.sort()  # so that the same levels give the same sum, whoever sent them
+        return values.sum(axis=1)
 
 
 @model(tag="detectors.TrimmedMean")
@@ -106,6 +109,9 @@ class OwnRule(Rule):
     """
 
     function: Callable[[Reports], Any]
+
+    def __post_init__(self) -> None:
+        require_arguments(self.function, "reports")
 
     def score(self, reports: Reports) -> Real:
         return self.function(reports.copy())

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, PlainValidator
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Bool, Int, Real
 from simulator.core.display import label
 from simulator.core.models import model
 from simulator.core.validation import Count
@@ -22,6 +23,7 @@ from simulator.detectors.reception import Reception
 from simulator.setting import Setting
 
 _VALUES_AT_ONCE = 2**20
+_LEAST_AHEAD = 8
 
 
 @model(tag="detectors.Sequence")
@@ -66,9 +68,8 @@ class Sequence(Memory):
     def prepare(self, trained: Trained, reception: Reception) -> list[Any]:
         inputs = trained.scorer.inputs(reception)
         is_decided = ~np.isnan(inputs.reshape(len(inputs), -1)[:, 0])
-        block = inputs[is_decided]
-        rows = (np.cumsum(is_decided) - 1).tolist()
-        return [(block, row) if ok else None for row, ok in zip(rows, is_decided, strict=True)]
+        block = _Block(inputs, is_decided)
+        return [(block, row) if ok else None for row, ok in enumerate(is_decided.tolist())]
 
     def start(self, trained: Trained) -> Step:
         score = checked_scorer(self.classifier, trained.weights)
@@ -76,11 +77,17 @@ class Sequence(Memory):
         return lambda channel, frame, evidence: histories[channel].step(*evidence)
 
 
+class _Block(NamedTuple):
+    inputs: Real
+    is_decided: Bool
+
+
 class _History:
     """One channel's last frames.
 
-    A network is slow on one sequence at a time. So frames are scored ahead as if the users stayed
-    on the channel, the further the longer they have stayed. No score sees a later frame.
+    A network is slow on one sequence at a time. So frames are scored ahead, as if the users kept
+    coming to the channel at the same pace, and the further the longer that guess has held. No score
+    sees a later frame.
     """
 
     def __init__(self, frames: int, score: Callable[[Real], Real]) -> None:
@@ -88,31 +95,37 @@ class _History:
         self._score = score
         self._inputs: Any = None
         """The frames before the first that was scored ahead, and then those."""
+        self._block: Any = None
+        self._rows: list[int] = []
         self._scores: list[float] = []
         self._used = 0
-        self._block: Any = None
-        self._next_row = 0
-        self._reach = 1
+        self._pace = 0
 
-    def step(self, block: Real, row: int) -> float:
-        has_stayed = block is self._block and row == self._next_row
-        if not has_stayed or self._used == len(self._scores):
-            was_all_used = self._used == len(self._scores)
-            goes_on = has_stayed or (was_all_used and row == 0)
-            self._reach = 2 * self._reach if goes_on else 1
-            self._score_ahead(block, row)
-        self._block = block
-        self._next_row = row + 1
+    def step(self, block: _Block, row: int) -> float:
+        if block is not self._block or self._rows[self._used : self._used + 1] != [row]:
+            self._score_ahead(block, self._guess(block, row))
         self._used += 1
         return self._scores[self._used - 1]
 
-    def _score_ahead(self, block: Real, row: int) -> None:
+    def _guess(self, block: _Block, row: int) -> Int:
+        """The rows that will come next, starting with this one."""
+        if block is self._block:
+            gap = row - self._rows[self._used - 1]
+            self._pace = math.gcd(self._pace, gap)
+        room = 1 + _VALUES_AT_ONCE // (self._frames * block.inputs[0].size)
+        reach = min(max(_LEAST_AHEAD, 2 * self._used), room)
+        pace = self._pace or 1
+        rows = np.arange(row, min(row + pace * reach, len(block.inputs)), pace)
+        return rows[block.is_decided[rows]]
+
+    def _score_ahead(self, block: _Block, rows: Int) -> None:
         earlier = self._frames - 1
         if self._inputs is None:
-            self._inputs = np.zeros((earlier, *block.shape[1:]), block.dtype)
-        self._reach = min(self._reach, 1 + _VALUES_AT_ONCE // (self._frames * block[0].size))
+            self._inputs = np.zeros((earlier, *block.inputs.shape[1:]), block.inputs.dtype)
         past = self._inputs[self._used : self._used + earlier]
-        self._inputs = np.concatenate([past, block[row : row + self._reach]])
-        lasts = np.arange(earlier, len(self._inputs))
-        self._scores = self._score(self._inputs[lasts[:, None] + np.arange(-earlier, 1)]).tolist()
+        self._inputs = np.concatenate([past, block.inputs[rows]])
+        places = np.arange(len(rows))[:, None] + np.arange(self._frames)
+        self._scores = self._score(self._inputs[places]).tolist()
+        self._block = block
+        self._rows = rows.tolist()
         self._used = 0

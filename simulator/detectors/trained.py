@@ -145,7 +145,10 @@ class Model:
                 A detector with a memory takes the trials as consecutive frames.
             snr_db: For an informed detector alone: what it is told, (users,) or (trials, users).
         """
-        return self.follow(self._pieces(self._checked(iq), snr_db))
+        samples = self._checked(
+            iq, any_count=self.base.takes_any_users and not self.detector.memory
+        )
+        return self.follow(self._pieces(samples, snr_db))
 
     def decide(self, iq: ArrayLike, snr_db: ArrayLike | None = None) -> Bool:
         """Whether each trial is busy, shape (trials,).
@@ -168,16 +171,18 @@ class Model:
         """The same, with whatever befalls the reports."""
         memory = self.detector.memory
         if memory is None:
-            return np.concatenate([[], *(self.scorer.assess(one).scores for one in receptions)])
+            received = (self.scorer.sender.receive(one, self.threshold) for one in receptions)
+            return np.concatenate([[], *map(self.scorer.scores_of, received)])
         memory, step = started(memory, self.for_memory)
         frames = (frame for one in receptions for frame in memory.prepare(self.for_memory, one))
         scores = [np.nan if x is None else step(0, frame, x) for frame, x in enumerate(frames)]
         return np.array(scores, float)
 
-    def _checked(self, iq: ArrayLike) -> np.ndarray:
+    def _checked(self, iq: ArrayLike, any_count: bool = False) -> np.ndarray:
         iq = np.asarray(iq)
         counts = self.calibrations if self.base.features.knows_count else [self.users]
-        if iq.ndim != 3 or iq.shape[1] not in counts or iq.shape[2] != self.samples:
+        has_count = iq.ndim == 3 and (iq.shape[1] in counts or (any_count and iq.shape[1] > 0))
+        if not has_count or iq.shape[2] != self.samples:
             raise ValueError(
                 f"iq: must have shape (trials, {self.users}, {self.samples}), not {iq.shape}"
             )

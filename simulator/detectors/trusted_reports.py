@@ -51,8 +51,8 @@ class ReportsCenter:
     def prepare(trained: Trained, reception: Reception) -> list[Any]:
         reports = trained.scorer.sender.receive(reception)
         codebook = reports.codebook
-        excess = reports.filled(codebook["stand_in"]).values - codebook["idle_mean"]
-        deviations = excess / max(codebook["idle_deviation"], 1e-300)
+        excess = reports.filled(codebook["stand_in"]).values - codebook["report_mean"]
+        deviations = excess / max(codebook["report_deviation"], 1e-300)
         opinions = np.clip((deviations + 1) / (_FULL_OPINION + 1), 0, 1)
         block = _Block(reports, opinions, reception.streams.rng("ties").random(len(reports)))
         return [(block, row) for row in range(len(reports))]

@@ -38,7 +38,8 @@ class VotesCenter:
         flipped = []
         for reception in trials:
             arrived = reception.delivery.arrived
-            own = scorer.sender.ballots(reception).astype(np.float32)
+            own = scorer.sender.ballots(reception)
+            own = own if scorer.sender.report.can_tie else own.astype(np.float32)  # half the memory
             ballots.append(own if arrived is None else np.where(arrived, own, np.nan))
             flips = reception.delivery.flipped
             flipped.append(np.zeros((len(own), 1), bool) if flips is None else flips)
@@ -91,7 +92,7 @@ class VotesCenter:
         wanted = float(trials["rate"]) * count_true(present > bar)
 
         def surplus(threshold: float) -> float:
-            says_busy = (ballots > np.float32(threshold)) ^ flipped
+            says_busy = (ballots > threshold) ^ flipped
             return count_true(says_busy @ weights > bar) - wanted
 
         found = local_threshold(self._ordered, surplus) if wanted else None

@@ -80,7 +80,7 @@ class Examples:
             iq = np.asarray(iq)
             busy = np.asarray(busy)
         except (KeyError, TypeError, ValueError):
-            raise ValueError("must be a pair of arrays (iq, busy), or a data set") from None
+            raise ValueError("must be a pair (iq, busy), or a data set in memory") from None
         if iq.shape[1:] != (model.users, model.samples):
             raise ValueError(
                 f"iq must have shape (trials, {model.users}, {model.samples}), as the scenario's "

@@ -72,7 +72,8 @@ class MemoryTask:
                     f"{model.label}, so it cannot be calibrated"
                 )
             surplus = count_true(scores > model.threshold) - self.target.rate * len(scores)
-            is_held = surplus**2 <= len(scores) * self.target.rarer
+            independent = min(len(scores), independent_scores(scores, self.target.rate))
+            is_held = (surplus / len(scores)) ** 2 <= self.target.rarer / independent
             if is_held or calibrated.threshold == model.threshold or self._has_one_channel:
                 return calibrated
             if surplus > 0:

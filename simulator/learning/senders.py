@@ -9,15 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simulator.core.arrays import Real, Weights, to_db, under
-from simulator.core.models import tagged
+from simulator.core.models import is_built_in, tagged
 from simulator.core.randomness import Streams
 from simulator.detectors import Detector, Model
 from simulator.detectors.calibration import Target
 from simulator.detectors.quantizers import Design
 from simulator.detectors.reception import Reporting
+from simulator.detectors.rules import Sum
 from simulator.learning import fitting
 from simulator.learning.arrivals import Arrivals, Batches, simulated
-from simulator.network.delivery import Delivery
+from simulator.network.delivery import Reports
 from simulator.network.faults import Faults, RouteFaults
 from simulator.sampling.sampler import Sampler
 from simulator.sampling.world import World
@@ -58,14 +59,38 @@ def learn_codebook(
     if not sender.quantizer.learns:
         return {}
 
-    def statistics(busy: bool) -> Real:
-        return np.vstack([sender.report.compute(observation) for observation, _ in trials(busy)])
+    seen = [
+        [(sender.report.compute(one), one.snr) for one, _ in trials(busy)] for busy in (False, True)
+    ]
+    idle, busy = (np.vstack([values for values, _ in part]) for part in seen)
+    snrs = None
+    if model.base.features.is_informed:
+        snrs = [np.vstack([np.asarray(snr) for _, snr in part]) for part in seen]
+    return codebook_for(model, idle, busy, snrs, faults, pfa, streams)
 
-    def deliver(count: int) -> Delivery:
-        return faults.draw_independent(streams, count)
 
-    design = Design(statistics(False), statistics(True), pfa, faults.flip, deliver)
-    return under("codebook", sender.quantizer.learn(design))
+def codebook_for(
+    model: Model,
+    idle: Real,
+    busy: Real,
+    snrs: list[Real] | None,
+    faults: Faults,
+    pfa: float,
+    streams: Streams,
+) -> Weights:
+    """The same from the statistics, each (trials, users), and what an informed rule is told."""
+    features = model.base.features
+    # The user's own rule can be checked only once there are levels, so a sum stands in for it.
+    rule = features if is_built_in(features) and hasattr(features, "score") else Sum()
+    deliveries = [faults.draw_independent(streams, len(part)) for part in (idle, busy)]
+
+    def scores(received: Reports, is_busy: bool) -> Real:
+        told = replace(received, snr=snrs[is_busy]) if snrs else received
+        found = [rule.extract(group.arrived, None)[:, 0] for group in rule.groups(told)]
+        return np.concatenate([[], *found])
+
+    design = Design(idle, busy, pfa, faults.flip, deliveries.__getitem__, scores)
+    return under("codebook", model.scorer.sender.quantizer.learn(design))
 
 
 @tagged("learning.SenderTask")
@@ -75,7 +100,7 @@ class SenderTask:
 
     model: Model
     world: World
-    """At any level, and without attackers."""
+    """Without attackers, and at any level unless the detector is told it."""
     faults: Faults
     pfa: float
     span_db: tuple[float, float] | None
@@ -104,7 +129,8 @@ class SenderTask:
         self, name: str, span_db: tuple[float, float], idle: int, busy: int
     ) -> Callable[[bool], Batches]:
         def batches(is_busy: bool) -> Batches:
-            world = fitting.spanning(self.world, span_db).when(is_busy)
+            world = self.world if self.world.told else fitting.spanning(self.world, span_db)
+            world = world.when(is_busy)
             need = self.model.base.needs
             sampler = Sampler(world, need, self.streams.child(name), "fit", self.device)
             return simulated(sampler, busy if is_busy else idle)

@@ -98,7 +98,7 @@ class Request:
     def sender_task(self, model: Model, device: str) -> SenderTask | None:
         if model.is_sender_ready:
             return None
-        world = at_any_level(replace(self.world.honest, told=None))
+        world = self.setup.world.honest if self.world.told else at_any_level(self.world.honest)
         design = (self.setup.reporting.faults, design_pfa(self.target), self.span_db)
         return SenderTask(model, world, *design, self.streams, device)
 

@@ -52,7 +52,7 @@ def _caption(dimension: str, value: Any) -> str:
         return value
     patterns = {"snr_db": "{} dB", "users": "1 user" if value == 1 else "{} users"}
     patterns |= {"target_pfa": "Pfa {}", "target_pd": "Pd {}", "samples": "{} samples"}
-    return patterns.get(dimension, f"{dimension} = {{}}").format(shown(value))
+    return patterns.get(dimension, f"{dimension.replace('__', ' ')} = {{}}").format(shown(value))
 
 
 def _has_undecided(part: xarray.Dataset) -> bool:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from simulator import channels, noise, signals
-from simulator.core.arrays import Bool, Int, under
+from simulator.core.arrays import Bool, Int
 from simulator.core.randomness import Streams
 from simulator.core.validation import Count, Rate, checked, naming
 from simulator.detectors import Model
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
+from simulator.detectors.observation import Observation
 from simulator.detectors.reception import Reporting
 from simulator.learning import fitting
 from simulator.learning.arrivals import Arrivals, Batches
 from simulator.learning.examples import train_on_trials
-from simulator.learning.senders import SenderTask
+from simulator.learning.senders import SenderTask, codebook_for
 from simulator.learning.workers import Workers
 from simulator.network.faults import RouteFaults
 from simulator.recordings import Recording
@@ -31,6 +33,8 @@ from simulator.setting import Setting
 DEFAULT_SAMPLES = 1024
 _LEAST_FOR_REFERENCE = 128
 _MOST_BLOCKS = 8000
+_DEFLECTIONS = (0.5, 10)
+"""Those of the default training span."""
 
 
 def blocks_for(recording: Recording, samples: int | None, detector: AnyDetector | Model) -> Blocks:
@@ -87,13 +91,15 @@ def fitted(
     return replace(model, detector=detector)
 
 
-def with_own_levels(model: Model, source: Blocks, quiet: Bool, levels: Levels) -> Model:
-    """Move a quantizer's levels from the simulated noise to this one."""
+def with_own_levels(model: Model, quiet: Iterable[Observation], pfa: float) -> Model:
+    """Choose a quantizer's levels for this noise, and for signals that add to its statistics."""
     sender = model.scorer.sender
     if not sender.quantizer.learns:
         return model
-    idle = np.vstack([sender.report.compute(seen) for seen in source.observations(levels, quiet)])
-    codebook = under("codebook", sender.quantizer.adapted(sender.codebook, idle))
+    idle = np.vstack([sender.report.compute(observation) for observation in quiet])
+    steps = np.geomspace(*_DEFLECTIONS, len(idle))[:, None] * idle.std() / np.sqrt(model.users)
+    faults = RouteFaults.none(model.users)
+    codebook = codebook_for(model, idle, idle + steps, None, faults, pfa, Streams(0))
     return replace(model, sender_weights=model.sender_weights | codebook)
 
 

@@ -47,7 +47,7 @@ def scan(
     Args:
         recording: A `Recording`, a path, or a list of them as cooperating users.
         samples: The length of a block. By default that is a trained model's own, or else 1024.
-        pfa: The false-alarm probability to hold.
+        pfa: The false-alarm probability to hold. A frozen model or a fixed threshold keeps its own.
         detector: Any detector, its name, or a trained model.
         noise: A stretch that is known to be quiet, of this file or of another made with the same
             gain. Without it the recording's own floor counts as quiet, so a signal that never
@@ -75,7 +75,7 @@ def scan(
         if model.is_frozen:
             scores = _scores(model, blocks, levels)
         else:
-            model = with_own_levels(model, source, quiet, levels)
+            model = with_own_levels(model, source.observations(levels, quiet), pfa)
             model, quiet = with_own_reference(model, source, quiet, levels)
             model, scores = _calibrated(model, blocks, source, quiet, levels, pfa)
     decision = Evidence.of(scores, model.final_calibration).verdicts(Streams(seed).rng).nominal

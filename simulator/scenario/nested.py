@@ -22,7 +22,7 @@ def resolved(owner: Any, changes: dict[str, Any]) -> dict[str, Any]:
     """The same changes, as new values of the owner's own fields."""
     own = {name: value for name, value in changes.items() if SEPARATOR not in name}
     inner: dict[str, dict[str, Any]] = {}
-    for name in changes.keys() - own.keys():
+    for name in sorted(changes.keys() - own.keys()):
         root, _, rest = name.partition(SEPARATOR)
         inner.setdefault(root, {})[rest] = changes[name]
     for root, within in inner.items():
@@ -38,7 +38,8 @@ def _validated(owner: Any, name: str, value: Any) -> Any:
     """What the field would make of `value`, such as the model that it names."""
     if value is getattr(owner, name):
         return value
-    return checked("", value, typing.get_type_hints(type(owner), include_extras=True)[name])
+    kind: Any = typing.get_type_hints(type(owner), include_extras=True)[name]
+    return checked("", (value,), tuple[kind])[0]
 
 
 def _changed(model: Any, changes: dict[str, Any]) -> Any:
@@ -53,7 +54,10 @@ def _changed(model: Any, changes: dict[str, Any]) -> Any:
     if not _names(model):
         raise ValueError(f"it is {label(model)}, which has no fields to change")
     changes = {_path(model, name): value for name, value in changes.items()}
-    return dataclasses.replace(model, **resolved(model, changes))
+    changed = dataclasses.replace(model, **resolved(model, changes))
+    for path, value in changes.items() if hasattr(changed, "noting") else ():
+        changed = changed.noting(root_of(path), path.rpartition(SEPARATOR)[2], value)
+    return changed
 
 
 def _path(model: Any, name: str) -> str:
@@ -78,5 +82,11 @@ def _names(model: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(model)] if is_model else []
 
 
+def _settings(model: Any) -> list[str]:
+    """The names of its fields, or of theirs where they are stages."""
+    within = {name: _settings(getattr(model, name)) for name in _names(model)}
+    return list(dict.fromkeys(leaf for name, inner in within.items() for leaf in inner or [name]))
+
+
 def _lacks(model: Any, name: str) -> str:
-    return f"{type(model).__name__} has no such field. {suggest(name, _names(model))}"
+    return f"{type(model).__name__} has no such field. {suggest(name, _settings(model))}"

@@ -141,6 +141,8 @@ def _as_detector(model: Any) -> Any:
 
 def _role(model: Any) -> str:
     """The field of a scenario that takes this model."""
+    if isinstance(model, list | tuple) and model:  # of attacks, or of each channel's traffic
+        return _role(model[0])
     for name, protocols in _ROLES.items():
         if any(implements(model, protocol) for protocol in protocols):
             return name

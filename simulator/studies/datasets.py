@@ -75,6 +75,7 @@ def dataset(scenario: Scenario, trials: int = 10_000, seed: int = 0, stream: boo
 
     Args:
         scenario: The world to draw from. Give it `snr_db=sim.Uniform(low, high)` for a span.
+            With `places`, each trial is in a drop of its own.
         trials: How many windows in all.
         seed: Fixes every number. No seed gives windows that a sweep or a run also draws.
         stream: Return the same trials as a torch `IterableDataset`, which draws them as a
@@ -95,7 +96,9 @@ def dataset(scenario: Scenario, trials: int = 10_000, seed: int = 0, stream: boo
 
     setup = checked_setup(scenario, seed)
     trials = checked("trials", trials, Count)
-    sampler = Sampler(setup.world, "samples", Streams(seed).child("dataset"))
+    assert scenario.world.primary
+    any_drop = setup.world.at(scenario.world.primary)
+    sampler = Sampler(any_drop, "samples", Streams(seed).child("dataset"))
     examples = Examples(sampler, setup.reporting, trials)
     if checked("stream", stream, bool):
         from simulator.studies.streaming import Stream

@@ -15,6 +15,7 @@ import numpy as np
 
 from simulator.core.display import label
 from simulator.core.validation import suggest
+from simulator.detectors import informed
 from simulator.scenario import Scenario
 from simulator.scenario.nested import root_of
 
@@ -77,10 +78,13 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
     is_frozen = bool(point.trained and point.trained.is_frozen)
     base = point.detector.base
     is_fixed = base.sender().quantizer.fixed_threshold is not None
-    learns = base.classifier or base.untrained_local or base.sender().quantizer.learns
+    has_levels = base.sender().quantizer.learns and not base.features.is_informed
+    learns = base.classifier or base.untrained_local or has_levels
     match root_of(name):
         case "pfa" if is_fixed and not point.untrained.memory:
             return "the local threshold is fixed"
+        case "attack" if name.endswith("claim_db") and not base.takes_power_claims:
+            return "liars claim no power in these reports"
         case "train_under_attack" if not point.attacks:
             return "there is no attack"
         case "pd" | "pfa" if is_frozen or (name == "pfa" and point.target.name != "pfa"):
@@ -130,6 +134,13 @@ def _rounded(value: float) -> float:
     return 0.0 if abs(value) < 1e-13 else float(f"{value:.{_DIGITS}g}")
 
 
+def _label(name: str, value: Any) -> str:
+    """A name stays as it was given, unless that would hide that a detector is informed."""
+    if name == "detector" and isinstance(value, str) and value.lower() in informed.CATALOG:
+        return f"{value} (informed)"
+    return label(value)
+
+
 def _coordinates(name: str, values: list[Any]) -> list[Any]:
     if all(isinstance(value, Real) for value in values):
         if len(set(values)) < len(values):
@@ -137,7 +148,8 @@ def _coordinates(name: str, values: list[Any]) -> list[Any]:
         return values
     seen: Counter[str] = Counter()
     labels = []
-    for text in map(label, values):
+    for value in values:
+        text = _label(name, value)
         seen[text] += 1
         labels.append(text if seen[text] == 1 else f"{text} #{seen[text]}")
     return labels

@@ -98,6 +98,9 @@ def leaderboard(
     names = [*(detector.label for detector in entrants), INFORMED]
     if len(set(names)) < len(names):
         raise ValueError("extra: two detectors share a name; give yours name=...")
+    for one in entrants:
+        if one.base.sender().quantizer.fixed_threshold is not None:
+            raise ValueError(f"extra: {one.label} has a fixed threshold, so it cannot hold the Pfa")
     conditions = conditions or CONDITIONS
     trials = checked("trials", trials, Count)
     with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same SNRs

@@ -197,8 +197,11 @@ def _variables(
         found |= pool.outage(target_pd).named("outage")
     first = cases[0][0]
     reporting = first.setup.reporting
-    # A reversed vote is tied to the one local threshold in force, so no curve can be traced.
-    if reporting.reverses_votes and first.model.scorer.sender.quantizer.has_threshold:
+    # Where votes are tied to the one local threshold in force, no curve can be traced.
+    quantizer = first.model.scorer.sender.quantizer
+    if quantizer.has_threshold and (
+        reporting.reverses_votes or quantizer.fixed_threshold is not None
+    ):
         found["roc_pd"] = found["roc_pfa"] = np.full(len(LEVELS), np.nan)
     found["auc"] = np.trapezoid(np.r_[0, found["roc_pd"], 1], np.r_[0, found["roc_pfa"], 1])
     found["accuracy"] = (found["pd_overall"] + 1 - found["pfa_overall"]) / 2

@@ -144,6 +144,8 @@ def save(result: Any, path: FilePath) -> None:
     """
     result = as_dataset(result)
     if _suffix(path) == ".csv":
+        if "sample" in result.dims:
+            raise ValueError(f"{path}: a table cannot hold samples, so save a data set as .nc")
         write_csv(table(result), path)
         return
     # In memory, because HDF5 crashes if the disk fills up while it writes.
