@@ -142,7 +142,9 @@ class Calibrator:
         def scores(local: float, ballots: Batches = held) -> Real:
             return scores_by_count(self.model.scorer, arrivals, ballots, local)[users]
 
-        local = self._search(scores, np.sort(np.vstack([x.data for x, _ in held]), axis=None))
+        ordered = np.concatenate([seen.data for seen, _ in held], axis=None)
+        ordered.sort()  # in place, since the ballots may fill much of the memory
+        local = self._search(scores, ordered)
         calibration = self._calibration(scores(local), scores(local, idle))
         calibration.thresholds[1] = local
         return calibration
