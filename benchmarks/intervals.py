@@ -12,13 +12,24 @@ from joblib import Parallel, delayed
 from scipy import optimize, stats
 
 import simulator as sim
-from simulator import channels, network, theory, traffic
+from simulator import channels, demand, mac, network, theory, traffic
 from simulator.core.display import markdown_table
 
 WORLD = sim.Scenario(users=3, samples=400, snr_db=-12, signal="gaussian", detector="energy")
 ALONE = WORLD.replace(users=1, samples=16, snr_db=3)
 SHADOWED = ALONE.replace(places=sim.Places(users_m=[(0, 0)], shadowing_db=4))
 RATES = ("pd", "pfa", "hole_utilization", "interference", "throughput", "outage")
+NETWORK_RATES = ("pd", "pfa", "throughput", "primary_harm", "collision_rate", "fairness")
+PACKET_RATES = (
+    "packet_delay_s",
+    "packet_delay_p95_s",
+    "delivered_per_s",
+    "drop_rate",
+    "energy_per_packet_j",
+)
+NEVER = traffic.Replay([], 1e6)
+# Sensing takes next to no time.
+IDEAL = WORLD.replace(users=1, samples=50, sample_rate_hz=1e9, perfect_sensing=True, traffic=NEVER)
 
 
 class Study(NamedTuple):
@@ -113,6 +124,55 @@ def studies():
     return found
 
 
+def network_studies():
+    """Three users alone in a row, of whom the outer two cannot collide, and then moving users."""
+    places = sim.Places([(0, 0), (80, 0), (160, 0)], exponent=0, shadowing_db=0)
+    row = WORLD.replace(places=places, cooperation="alone", mac=mac.Aloha(0.5, range_m=100))
+    sends = 0.5 * 0.9
+    shares = sends * (1 - sends) ** np.array([1, 2, 1])
+    free = {
+        "pfa": 0.1,
+        "throughput": 0.992 * shares.sum(),
+        "collision_rate": 1 - shares.sum() / (3 * sends),
+        "fairness": shares.mean() ** 2 / np.mean(shares**2),
+    }
+    harm = over_time(WORLD, pd_of(WORLD))["interference"]
+    moving = ALONE.replace(users=4, cooperation="alone", channel="rayleigh")
+    moving = moving.replace(places=sim.Places(exponent=0, shadowing_db=0), mobility="gauss-markov")
+    found = {}
+    for seconds in (10, 600):
+        run = partial(swept, duration_s=seconds)
+        found[f"ALOHA, {seconds} s"] = Study(run(row.replace(traffic=NEVER)), free)
+        found[f"one primary, {seconds} s"] = Study(run(WORLD), {"primary_harm": harm})
+        faded = {"pd": pd_of(ALONE, channel="rayleigh"), "pfa": 0.1}
+        found[f"walking in fading, {seconds} s"] = Study(run(moving), faded)
+    return found
+
+
+def packet_studies():
+    """An M/M/1 queue at half load, the same with room for three, and one that a primary halts."""
+    endless = IDEAL.replace(demand=demand.Poisson(5, 0.1, "exponential", queue=1000))
+    power = endless.consumption
+    of_endless = {
+        "packet_delay_s": 0.2,
+        "packet_delay_p95_s": 0.2 * np.log(20),
+        "delivered_per_s": 5,
+        "energy_per_packet_j": (power.sending_w + power.resting_w) / 2 / 5,
+    }
+    of_short = {"drop_rate": 1 / 15, "delivered_per_s": 14 / 3, "packet_delay_s": 11 / 70}
+    halted = IDEAL.replace(
+        frame_s=0.004, traffic=traffic.OnOff(0.5, 1), demand=demand.Poisson(2, 0.1)
+    )
+    of_halted = {"packet_delay_s": 0.420238, "delivered_per_s": 2}
+    found = {}
+    for seconds in (30, 600):
+        run = partial(swept, duration_s=seconds)
+        found[f"M/M/1, {seconds} s"] = Study(run(endless), of_endless)
+        found[f"M/M/1/3, {seconds} s"] = Study(run(endless.replace(demand__queue=3)), of_short)
+        found[f"with a primary, {seconds} s"] = Study(run(halted), of_halted)
+    return found
+
+
 def coverage(study, seeds):
     """For each rate, the share of the seeds whose interval covers it, of those that have one."""
     hits = {name: [] for name in study.truth}
@@ -124,14 +184,19 @@ def coverage(study, seeds):
     return {name: np.mean(covered) for name, covered in hits.items()}
 
 
-def main(seeds=500):
-    every = studies()
+def print_coverage(every, rates, seeds):
     shares = Parallel(n_jobs=-1)(delayed(coverage)(study, seeds) for study in every.values())
     rows = [
-        [name, *(f"{100 * found[rate]:.0f}" if rate in found else "" for rate in RATES)]
+        [name, *(f"{100 * found[rate]:.0f}" if rate in found else "" for rate in rates)]
         for name, found in zip(every, shares, strict=True)
     ]
-    print(markdown_table(["Study", *(f"`{rate}`" for rate in RATES)], rows))
+    print(markdown_table(["Study", *(f"`{rate}`" for rate in rates)], rows), end="\n\n")
+
+
+def main(seeds=500):
+    print_coverage(studies(), RATES, seeds)
+    print_coverage(network_studies(), NETWORK_RATES, seeds)
+    print_coverage(packet_studies(), PACKET_RATES, seeds)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,11 @@ from simulator import (
     attacks,
     channels,
     cyclic,
+    demand,
     detectors,
+    mac,
     manifold,
+    mobility,
     network,
     noise,
     recordings,
@@ -24,6 +27,7 @@ from simulator.network.places import Places
 from simulator.sampling.receivers import Receivers
 from simulator.scanning import Scan, scan
 from simulator.scenario import Scenario
+from simulator.scenario.primary import Primary
 from simulator.studies.api import check, load, train
 from simulator.studies.datasets import dataset
 from simulator.studies.leaderboards import leaderboard
@@ -33,6 +37,7 @@ from simulator.studies.simulation import Run, simulate
 from simulator.studies.sweep import sweep
 
 if TYPE_CHECKING:
+    from simulator import envs as envs  # it needs an extra, so `import *` leaves it out
     from simulator import plot, theory
 
 __version__ = "0.1.0"
@@ -40,6 +45,7 @@ __all__ = [
     "Metrics",
     "Model",
     "Places",
+    "Primary",
     "Receivers",
     "Run",
     "Scan",
@@ -52,10 +58,13 @@ __all__ = [
     "confusion",
     "cyclic",
     "dataset",
+    "demand",
     "detectors",
     "leaderboard",
     "load",
+    "mac",
     "manifold",
+    "mobility",
     "model",
     "network",
     "noise",
@@ -76,7 +85,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """These two load Matplotlib and SciPy's statistics, which take a second."""
-    if name in ("plot", "theory"):
+    """These load Matplotlib, SciPy's statistics and Gymnasium, which take a second."""
+    if name in ("plot", "theory", "envs"):
         return importlib.import_module(f"simulator.{name}")
     raise AttributeError(f"module 'simulator' has no attribute {name!r}")

@@ -137,8 +137,7 @@ class Emulator(Impostor):
     position_m: tuple[Number, Number] | None = None
 
     def require(self, setting: Setting) -> None:
-        if self.position_m and not setting.has_places:
-            raise ValueError("position_m needs places=Places(...), or nobody else has a position")
+        setting.require_places("position_m", self.position_m)
 
     def transmits(self, rng: Generator, trials: int) -> Bool:
         return rng.random(trials) < self.probability

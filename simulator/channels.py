@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from simulator.core.arrays import Complex, Real, from_db
+from simulator.core.arrays import Complex, Real, from_db, power
 from simulator.core.models import model
 from simulator.core.protocols import Catalog, declares, overrides
 from simulator.core.randomness import complex_normal, phasor, random_phase
@@ -50,6 +50,8 @@ class FlatChannel(Protocol):
     """A channel that is one gain for each user and decision.
 
     The optional `mean_power` states a mean power gain other than 1, which is otherwise refused.
+    The optional `of_scatter(scatter)` turns values from CN(0, 1) into gains of the same law as
+    `gains`. With it, a moving user's fading changes with the way that it has come.
     """
 
     def gains(self, rng: Generator, trials: int, users: int) -> Complex:
@@ -81,6 +83,11 @@ def is_flat(channel: object) -> bool:
     if not hasattr(channel, "apply"):
         return True
     return declares(channel, "gains", instead_of="apply") and not moves(channel)
+
+
+def follows_motion(channel: object) -> bool:
+    """Whether a moving user's gain is a function of where it is."""
+    return is_flat(channel) and declares(channel, "of_scatter", instead_of="gains")
 
 
 @model(tag="channels.AWGN")
@@ -130,6 +137,10 @@ class Rayleigh(FlatChannel, Channel):
     def gains(self, rng: Generator, trials: int, users: int) -> Complex:
         return complex_normal(rng, (trials, users))
 
+    def of_scatter(self, scatter: Complex) -> Complex:
+        """The gains where the scattered waves add up to these values."""
+        return scatter
+
     def apply(self, rng: Generator, waveform: Complex, users: int, timing: Timing) -> Complex:
         # The sinusoids are summed at knots only, and interpolated between them.
         trials, samples = waveform.shape
@@ -171,6 +182,11 @@ class Rician(FlatChannel):
         scattered = complex_normal(rng, (trials, users))
         return (np.sqrt(k) * random_phase(rng, (trials, users)) + scattered) / np.sqrt(k + 1)
 
+    def of_scatter(self, scatter: Complex) -> Complex:
+        """The gains where the scattered waves add up to these values, in the sight line's phase."""
+        k = from_db(self.k_db)
+        return (np.sqrt(k) + scatter) / np.sqrt(k + 1)
+
 
 @model(tag="channels.Nakagami")
 class Nakagami(FlatChannel):
@@ -189,6 +205,13 @@ class Nakagami(FlatChannel):
     def gains(self, rng: Generator, trials: int, users: int) -> Complex:
         shape = (trials, users)
         return np.sqrt(rng.gamma(self.m, 1 / self.m, shape)) * random_phase(rng, shape)
+
+    def of_scatter(self, scatter: Complex) -> Complex:
+        """The gains that lie at the same quantiles as these Rayleigh ones."""
+        from scipy.special import gammainccinv
+
+        powers = gammainccinv(self.m, np.exp(-power(scatter), dtype=float)) / self.m
+        return np.sqrt(powers) * np.exp(1j * np.angle(scatter))
 
 
 @model(tag="channels.Multipath")

@@ -34,6 +34,11 @@ class Setting:
         if hasattr(model, "require"):
             model.require(self)
 
+    def require_places(self, name: str, is_needed: object = True) -> None:
+        """Refuse a position or a distance where nobody has a place."""
+        if is_needed and not self.has_places:
+            raise ValueError(f"{name} needs places=Places(...), or nobody else has a position")
+
     def require_one_each(self, name: str, values: object) -> None:
         """Refuse a tuple that does not have one value for each user."""
         if isinstance(values, tuple) and len(values) != self.users:

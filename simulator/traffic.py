@@ -11,9 +11,9 @@ from pydantic import PlainValidator
 
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
-from simulator.core.validation import NonNegative, Positive
+from simulator.core.validation import NonNegative, Positive, Rate
 
-__all__ = ["CATALOG", "OnOff", "Renewal", "Replay", "Traffic"]
+__all__ = ["CATALOG", "OnOff", "Renewal", "Replay", "Slotted", "Traffic"]
 
 _DRAWN_AHEAD = 256
 
@@ -51,6 +51,34 @@ class OnOff(Traffic):
         while True:
             for draw in rng.standard_exponential(_DRAWN_AHEAD).tolist():
                 yield busy, draw * (self.mean_busy_s if busy else self.mean_idle_s)
+                busy = not busy
+
+
+@model(tag="traffic.Slotted")
+class Slotted(Traffic):
+    """A two-state Markov chain in its steady state, which switches only between slots.
+
+    Args:
+        stays_idle: The chance that an idle slot is followed by an idle one.
+        becomes_idle: The chance that a busy slot is.
+        slot_s: The length of a slot, which is usually the scenario's `frame_s`.
+
+    Example:
+        >>> import numpy as np
+        >>> busy, duration_s = next(Slotted(0.8, 0.2).periods(np.random.default_rng(0)))
+    """
+
+    stays_idle: Rate = 0.8
+    becomes_idle: Rate = 0.2
+    slot_s: Positive = 0.05
+
+    def periods(self, rng: Generator) -> Iterator[tuple[bool, float]]:
+        endings = {False: 1 - self.stays_idle, True: self.becomes_idle}
+        busy = bool(rng.random() < endings[False] / sum(endings.values()))
+        while True:
+            slots = rng.geometric([endings[busy], endings[not busy]], (_DRAWN_AHEAD, 2))
+            for duration_s in (slots.ravel() * self.slot_s).tolist():
+                yield busy, duration_s
                 busy = not busy
 
 

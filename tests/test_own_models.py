@@ -170,7 +170,7 @@ REFUSED = {
     "an attack without effect": ("attack", model(probability=0.5), "attack: must"),
     "only a layout": ("cooperation", model(layout=lambda _, users: None), "`routes`"),
     "a user left out": ("cooperation", model(layout=lambda _, users: None, routes=lambda _, users: [(0, "center")]), "once for each user"),
-    "a tuple of channels": ("policy", model(choices=lambda _, rng, channels: forever((0, 1))), "one channel's number"),
+    "half a channel": ("policy", model(choices=lambda _, rng, channels: forever(0.5)), "one channel's number"),
     "choices in a list": ("policy", model(choices=lambda _, rng, channels: [0, 1]), "a generator"),
     "periods without a state": ("traffic", model(periods=lambda _, rng: forever(1.0)), "must yield"),
     "a loud signal": ("signal", model(samples=lambda _, rng, trials, samples: 2**0.5 * normal(rng, trials, samples)), r"signal: its mean power is 2\b"),
@@ -219,7 +219,7 @@ MODULES = [sim.signals, sim.channels, sim.noise, traffic, sim.access, attacks, n
 )
 def test_a_built_in_model_passes_the_checks_of_an_own_one(built_in):
     calls = []
-    name = next(n for n in ("samples", "gains", "apply", "periods", "choices", "claims", "transmits", "layout") if hasattr(built_in, n))  # fmt: skip
+    name = next(n for n in ("samples", "gains", "apply", "periods", "choices", "claims", "transmits", "layout", "actions", "groups", "arrivals", "start") if hasattr(built_in, n))  # fmt: skip
 
     def counted(self, *arguments):
         calls.append(name)
@@ -232,7 +232,7 @@ def test_a_built_in_model_passes_the_checks_of_an_own_one(built_in):
 
 def test_check_finds_a_model_s_role_or_says_that_it_has_none():
     with pytest.raises(ValueError, match="policy: "):
-        sim.check(REFUSED["a tuple of channels"][1])
+        sim.check(REFUSED["half a channel"][1])
     with pytest.raises(ValueError, match="other rows"):
         sim.check(Custom(running_mean, "powers"))
     with pytest.raises(ValueError, match=r"detectors\.Custom"):

@@ -138,8 +138,10 @@ def test_an_emulator_has_a_place_of_its_own():
         assert received_db(attacked, busy=False) == pytest.approx(expected, abs=0.05)
         assert received_db(attacked, busy=True) == pytest.approx([40, 31.64], abs=0.05)
     drawn = scenario.replace(attack=attacks.Emulator(1), places=sim.Places())
-    assert abs(drawn.impostor_drop(0).primary_m).max() <= 250
-    assert received_db(drawn, False) == pytest.approx(40 + drawn.impostor_drop(0).gain_db, abs=0.05)
+    assert abs(drawn.geography(0).drop(1).primary_m).max() <= 250
+    assert received_db(drawn, False) == pytest.approx(
+        40 + drawn.geography(0).drop(1).gain_db, abs=0.05
+    )
     with pytest.raises(ValueError, match="attack: position_m needs places"):
         SMALL.replace(attack=attacks.Emulator(position_m=(0, 0)))
 

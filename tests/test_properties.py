@@ -12,7 +12,19 @@ import pytest
 from helpers import DIRECT, SAMPLED, agree, agrees, values_of
 
 import simulator as sim
-from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
+from simulator import (
+    access,
+    attacks,
+    channels,
+    demand,
+    detectors,
+    mac,
+    mobility,
+    network,
+    noise,
+    signals,
+    traffic,
+)
 from simulator.core.randomness import Streams
 from simulator.learning.workers import RECENT_MODELS
 
@@ -51,19 +63,47 @@ def choices(rng, users):
         "train_under_attack": [False, True],
         "policy": ["round-robin", access.Bandit(), "fixed"],
         "handoff_s": [0, 0.003, 0.06],
+        "mac": ["scheduled", mac.Aloha(0.4), "csma"],
+        "demand": [None, demand.Poisson(5, 0.02, "exponential", 3), demand.Periodic(9, 0.004)],
+        "consumption": [mac.Consumption(), mac.Consumption(1, 2, 0)],
+        "carrier_hz": [600e6, 60e9],
     }  # fmt: skip
 
 
-def drawn(seed):
+def network_choices(rng, users):
+    """Those of the fields that only runs over time can have."""
+    primaries = [sim.Primary(traffic=BRISK), sim.Primary(traffic=traffic.OnOff(0.1, 0.9), signal="tone", snr_db=-3), sim.Primary(channel=1, traffic=BRISK)]  # fmt: skip
+    placed = [dataclasses.replace(one, position_m=(200 * n, 100), protected_m=250) for n, one in enumerate(primaries)]  # fmt: skip
+    return {
+        "places": [sim.Places(shadowing_db=3, reference_m=200)],
+        "primaries": [None, primaries, placed],
+        "mobility": [None, mobility.RandomWaypoint(20), mobility.GaussMarkov(5)],
+        "cooperation": ["alone", "centralized", network.Clusters(2), network.Neighbours(300)],
+        "policy": ["round-robin", "myopic", "thompson", "sequential"],
+        "mac": ["scheduled", mac.Scheduled(200), mac.Aloha(0.5, 200), mac.CSMA(200)],
+        "perfect_sensing": [False, False, False, True],
+        "pd": [None],
+        "own_boundary": [False],
+        "train_under_attack": [False],
+    }
+
+
+def drawn(seed, *more_choices):
     """A scenario that is accepted, and in which at least every third trial can be decided."""
     rng = random.Random(seed)
     while True:
+        users = rng.randint(2, 5)
         fields = {
             name: rng.choice(values if name == "detector" or rng.random() < 0.6 else values[:1])
-            for name, values in choices(rng, rng.randint(2, 5)).items()
+            for some in (choices, *more_choices)
+            for name, values in some(rng, users).items()
         }
+        if fields.get("primaries"):
+            del fields["traffic"]
         try:
             scenario = sim.Scenario(**fields)
+            if scenario.train_under_attack:  # liars can put the target out of reach
+                sim.train(scenario)
         except ValueError:
             continue
         arrived = scenario.control.faults.draw_independent(Streams(0), 99).arrived
@@ -86,7 +126,10 @@ def assert_alike(first, second, scenario):
 
 
 def test_every_field_takes_part():
-    assert set(choices(random.Random(0), 3)) == {f.name for f in dataclasses.fields(sim.Scenario)}
+    rng = random.Random(0)
+    assert set(choices(rng, 3) | network_choices(rng, 3)) == {
+        f.name for f in dataclasses.fields(sim.Scenario)
+    }
 
 
 @pytest.fixture(params=SEEDS)
@@ -173,3 +216,34 @@ def test_the_received_power_is_what_the_snr_says(scenario):
     # A fractional delay changes the energy in so short a window a little.
     error = 4 * powers.std(axis=0) / TRIALS**0.5 + 0.02
     assert (abs(powers.mean(axis=0) - 1) < error).all(), powers.mean(axis=0)
+
+
+@pytest.fixture(params=SEEDS)
+def network_scenario(request):
+    return drawn(request.param, network_choices)
+
+
+def test_a_network_holds_its_pfa(network_scenario):
+    scenario = network_scenario.replace(attack=None, perfect_sensing=False)
+    metrics = sim.simulate(scenario, 1500 * scenario.frame_s).metrics
+    assert metrics.idle_frames < 50 or agrees(metrics, "pfa", scenario.pfa, **sizes(scenario))
+
+
+def test_a_network_s_accounts_add_up(network_scenario):
+    run = sim.simulate(network_scenario, 300 * network_scenario.frame_s)
+    metrics, users = run.metrics, run.users
+    assert sum(metrics.user_throughput) == pytest.approx(metrics.throughput)
+    assert users["success_s"].sum("time").values / run.duration_s == pytest.approx(metrics.user_throughput, rel=1e-4)  # fmt: skip
+    assert (users["success_s"] + users["harm_s"] <= users["sent_s"] * 1.0001).all()
+    assert not (users["sent_s"] * users["decision"]).any()
+    waiting = metrics.packets_arrived - metrics.packets_delivered - metrics.packets_dropped
+    assert waiting == users["queue"][-1].sum()
+    assert (
+        (metrics.interference > 0) == (np.nansum(metrics.primary_harm) > 0) == users["harm_s"].any()
+    )
+    for name, value in metrics.as_dict().items():
+        if f"{name}_low" in vars(metrics):
+            low, high = (np.array(getattr(metrics, f"{name}_{end}")) for end in ("low", "high"))
+            assert not np.any((low > value) | (high < value)), name
+    again = sim.simulate(network_scenario, 300 * network_scenario.frame_s)
+    assert again.users.equals(users)

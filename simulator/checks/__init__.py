@@ -13,6 +13,7 @@ from simulator.core.identity import Fingerprints, Probe
 from simulator.detectors import Model
 from simulator.detectors.reception import Reporting
 from simulator.events.schedule import Schedule
+from simulator.events.setup import Motion, Setup
 from simulator.sampling.world import Frontend, World
 
 
@@ -37,7 +38,11 @@ def probes_of(part: Any) -> Iterator[Probe]:
             yield from (Probe(decisions.try_falsifier, one, users) for one in part.falsifiers)
         case Schedule():
             yield from (Probe(timing.try_traffic, traffic, ()) for traffic in part.traffics)
-            yield Probe(timing.try_policy, part.policy, (len(part.traffics),))
+            yield Probe(timing.try_policy, part.policy, (part,))
+        case Motion():
+            yield Probe(timing.try_mobility, part.mobility, (part,))
+        case Setup():
+            yield Probe(timing.try_demand, part.medium.demand, (part.world.frontend.users,))
         case Model():
             yield from _probes_of_model(part)
 

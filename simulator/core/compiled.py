@@ -1,13 +1,15 @@
 """How kernels are compiled.
 
-Kernels are serial, because numba's thread pools do not survive a fork. A kernel calls only
-helpers of its own file, because numba's cache does not notice changes in other files.
+Kernels are serial, because numba's thread pools do not survive a fork.
 """
 
 from __future__ import annotations
 
+import inspect
+import zlib
 from collections.abc import Callable
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any
 
 # No "nnan" or "ninf": a bad input must come out as NaN.
@@ -32,7 +34,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def helper(function: Any) -> Any:
-    """Let the kernel of the same file call `function`."""
+    """Let kernels call `function`."""
     function.is_helper = True
     return function
 
@@ -40,13 +42,27 @@ def helper(function: Any) -> Any:
 @cache
 def _compiled(function: Any) -> Any:
     from numba import njit
-    from numba.extending import register_jitable
 
-    for neighbour in list(function.__globals__.values()):
-        if getattr(neighbour, "is_helper", False):
-            # Unless helpers are inlined, a fresh kernel and its cached copy round differently.
-            register_jitable(forceinline=True, **_OPTIONS)(neighbour)
+    # numba's cache notices changes only in the kernel's own file, so its name covers the others.
+    files = sorted({inspect.getfile(one) for one in _helpers_of(function)})
+    checksum = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+    function.__qualname__ += f"_{checksum:x}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # there is no folder that numba may write to
         return njit(**_OPTIONS)(function)
+
+
+def _helpers_of(function: Any) -> list[Any]:
+    """Those that it calls, directly or not, each made known to numba."""
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    called = [_registered(one) for one in named if getattr(one, "is_helper", False)]
+    return called + [further for one in called for further in _helpers_of(one)]
+
+
+@cache
+def _registered(function: Any) -> Any:
+    from numba.extending import register_jitable
+
+    # Unless helpers are inlined, a fresh kernel and its cached copy round differently.
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

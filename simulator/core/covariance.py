@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Complex, Int, Real, to_real
-from simulator.core.compiled import kernel
+from simulator.core.compiled import helper, kernel
 from simulator.core.randomness import complex_normal
 
 _TILE = 512
@@ -30,26 +32,47 @@ def draw(
 ) -> Complex:
     """Window covariances of h·s + white Gaussian noise, without drawing the samples.
 
-    Exactly, for any waveform s, X Xᴴ = (h‖s‖ + w)(h‖s‖ + w)ᴴ + Wishart(n - 1). `gains` and
-    `noise_powers` are (trials, users), and `energies` is ‖s‖², (trials, windows).
+    `gains` and `noise_powers` are (trials, users), and `energies` is ‖s‖², (trials, windows).
     Each window must hold more samples than there are users.
     """
-    (trials, users), lengths = gains.shape, np.diff(edges)
-    normals = complex_normal(rng, (trials, len(lengths), users * (users + 1) // 2))
+    trials, users = gains.shape
+    noise = covariance_noise(rng, trials, users, 1, edges, real)
+    roots = np.sqrt(energies)[..., None, None]
+    return covariances_with(gains[..., None], roots, noise_powers, *noise, edges)
+
+
+def covariance_noise(
+    rng: Generator, trials: int, users: int, signals: int, edges: Int, real: bool
+) -> tuple[Complex, Real]:
+    """All that a covariance keeps of white noise: the normals and pivots of a Bartlett factor."""
+    lengths = np.diff(edges)
+    count = users * signals + users * (users - 1) // 2
+    normals = complex_normal(rng, (trials, len(lengths), count))
     if real:
         normals = to_real(normals).astype(np.complex64)
-    freedom = lengths[:, None] - 1 - np.arange(users)
-    squares = _sum_of_squares(rng, freedom, (trials, *freedom.shape), real)
-    result = np.empty((trials, len(lengths), users, users), np.complex128)
+    freedom = lengths[:, None] - signals - np.arange(users)
+    return normals, np.sqrt(_sum_of_squares(rng, freedom, (trials, *freedom.shape), real))
+
+
+def covariances_with(
+    gains: Complex, roots: Complex, noise_powers: Real, normals: Complex, pivots: Real, edges: Int
+) -> Complex:
+    """Window covariances of HS + that noise, for K waveforms S with S Sᴴ = L Lᴴ.
+
+    Exactly, X Xᴴ = (HL + W)(HL + W)ᴴ + Wishart(n - K). The `gains` H are (trials, users, K), and
+    the `roots` L are (trials, windows, K, K).
+    """
+    trials, users, signals = gains.shape
+    result = np.empty((trials, len(edges) - 1, users, users), np.complex128)
     _bartlett(
         np.ascontiguousarray(gains, np.complex128),
-        np.sqrt(energies, dtype=float),
-        np.sqrt(noise_powers, dtype=float),
+        np.ascontiguousarray(roots, np.complex128),
+        np.sqrt(noise_powers, dtype=float, order="C"),
         normals,
-        np.sqrt(squares),
-        lengths,
+        pivots,
+        np.diff(edges),
         result,
-        np.empty((users, users + 1), np.complex128),
+        np.empty((users, users + signals), np.complex128),
     )
     return result
 
@@ -58,10 +81,23 @@ def draw_powers(
     rng: Generator, gains: Complex, energies: Real, noise_powers: Real, samples: int, real: bool
 ) -> Real:
     """The diagonal of `draw` for one window, at a cost linear in the number of users."""
-    along = complex_normal(rng, gains.shape)
-    along = gains * np.sqrt(energies) + np.sqrt(noise_powers) * (to_real(along) if real else along)
-    across = noise_powers * _sum_of_squares(rng, samples - 1, gains.shape, real)
-    return (along.real**2 + along.imag**2 + across) / samples
+    along, across = power_noise(rng, gains.shape, samples, real)
+    return energy_with(gains * np.sqrt(energies), noise_powers, along, across) / samples
+
+
+def power_noise(
+    rng: Generator, shape: tuple[int, ...], samples: int, real: bool
+) -> tuple[Complex, Real]:
+    """All that a power keeps of white noise: its part along the signal, and its energy across."""
+    along = complex_normal(rng, shape)
+    return to_real(along) if real else along, _sum_of_squares(rng, samples - 1, shape, real)
+
+
+@helper
+def energy_with(signal: Any, noise_power: Any, along: Any, across: Any) -> Any:
+    """The energy of that noise plus a signal whose own energy is |`signal`|²."""
+    both = signal + np.sqrt(noise_power) * along
+    return both.real**2 + both.imag**2 + noise_power * across
 
 
 def _sum_of_squares(rng: Generator, terms: Int | int, shape: tuple[int, ...], real: bool) -> Real:
@@ -71,7 +107,7 @@ def _sum_of_squares(rng: Generator, terms: Int | int, shape: tuple[int, ...], re
 @kernel
 def _bartlett(
     gains: Complex,
-    norms: Real,
+    roots: Complex,
     deviations: Real,
     normals: Complex,
     pivots: Real,
@@ -80,18 +116,23 @@ def _bartlett(
     factor: Complex,
 ) -> None:
     trials, windows, users = pivots.shape
+    signals = gains.shape[2]
     for t in range(trials):
         for w in range(windows):
             drawn, share = 0, 1 / lengths[w]
             for i in range(users):
-                for k in range(i + 1):
+                for k in range(i + signals):
                     factor[i, k] = normals[t, w, drawn + k] * deviations[t, i]
-                drawn += i + 1
-                factor[i, 0] += gains[t, i] * norms[t, w]
-                factor[i, i + 1] = pivots[t, w, i] * deviations[t, i]
+                drawn += i + signals
+                if signals == 1:  # the usual case, which the loops would slow down
+                    factor[i, 0] += gains[t, i, 0] * roots[t, w, 0, 0]
+                else:
+                    for k, m in np.ndindex(signals, signals):
+                        factor[i, k] += gains[t, i, m] * roots[t, w, m, k]
+                factor[i, i + signals] = pivots[t, w, i] * deviations[t, i]
                 for j in range(i + 1):
                     x = y = 0.0
-                    for k in range(j + 2):
+                    for k in range(j + signals + 1):
                         a, b = factor[i, k], factor[j, k]
                         x += a.real * b.real + a.imag * b.imag
                         y += a.imag * b.real - a.real * b.imag

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Int, Real
 
 Z = 1.959964
 _TAIL = 0.025
@@ -83,5 +83,9 @@ def ratio_spread(parts: Real, wholes: Real) -> float:
 
 def batch_sums(series: Real) -> Real:
     """Sums over 20 equal stretches of a series in time, which are nearly independent."""
-    starts = np.unique(np.arange(_BATCHES) * len(series) // _BATCHES)
-    return np.add.reduceat(series, starts, dtype=float)
+    return np.add.reduceat(series, batch_starts(len(series)), dtype=float)
+
+
+def batch_starts(length: int) -> Int:
+    """Where those stretches begin."""
+    return np.unique(np.arange(_BATCHES) * length // _BATCHES)

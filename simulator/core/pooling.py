@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from simulator.core.arrays import Real, count_true, ratio
 from simulator.core.intervals import Estimate, Z, bounded_mean, ratio_spread
+
+_LARGEST_LOG = 100
 
 
 class Sums(NamedTuple):
@@ -28,6 +31,8 @@ class Sums(NamedTuple):
     """How many independent states the slowest process that matters went through."""
     follows_drop: bool = False
     """Whether an unlucky drop can move the share far."""
+    ceiling: float = 1
+    """The most that it can be. A ratio without one, such as a delay, has infinity."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,27 @@ class Pool:
         """The ratio of the sums, with the error of sampling, drops, thresholds and training."""
         parts = self.column("parts")
         wholes = self.column("wholes")
+        if not wholes.sum():
+            return Estimate(np.nan, np.nan, np.nan)
+        ceiling = self.grid[0][0].ceiling
+        if np.isinf(ceiling):
+            return self._unbounded(parts, wholes)
+        return Estimate(*(ceiling * end for end in self._share(parts, ceiling * wholes)))
+
+    def _unbounded(self, parts: Real, wholes: Real) -> Estimate:
+        """Student's interval for the logarithm, since such a ratio is skewed upwards."""
         value = ratio(parts.sum(), wholes.sum())
-        if np.isnan(value):
-            return Estimate(value, np.nan, np.nan)
+        if not value:
+            return Estimate(value, value, np.nan)
+        alike = np.sqrt(1 + count_true(wholes) / self.column("slow_states").sum())
+        spreads = [ratio_spread(parts.sum(axis=x), wholes.sum(axis=x)) for x in ((0, 2), (1, 2))]
+        spread = np.fmax.reduce([alike * ratio_spread(parts, wholes), *spreads])
+        of_threshold = (self.column("most") - self.column("least")).sum() / (2 * wholes.sum())
+        factor = math.exp(min(np.hypot(spread, of_threshold) / value, _LARGEST_LOG))
+        return Estimate(value, value / factor, value * factor)
+
+    def _share(self, parts: Real, wholes: Real) -> Estimate:
+        value = min(ratio(parts.sum(), wholes.sum()), 1)  # a sum of shares can round past it
         of_drops = self._drop_error(value, parts.sum(axis=(0, 2)), wholes.sum(axis=(0, 2)))
         # Errors of different thresholds partly cancel, unless one recording set them all.
         cancelling = np.sqrt(self.thresholds) if np.isinf(self.recorded) else 1
@@ -109,5 +132,5 @@ def _from_spread(value: float, spread: float, count: float) -> Estimate:
 
 
 def _ratios(parts: Real, wholes: Real, over: tuple[int, ...]) -> Real:
-    with np.errstate(invalid="ignore"):
-        return parts.sum(axis=over) / wholes.sum(axis=over)
+    totals = wholes.sum(axis=over)
+    return parts.sum(axis=over) / np.where(totals, totals, np.nan)

@@ -16,6 +16,7 @@ from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Observation
+from simulator.detectors.seats import ONE_GROUP, Seats
 from simulator.network.delivery import IDEAL, Delivery, Reports
 from simulator.network.faults import Faults
 
@@ -35,6 +36,7 @@ class Reception:
     streams: Streams = _FIXED
     start_s: Real | None = None
     """When each frame of a run starts. Independent trials have no time."""
+    seats: Seats = ONE_GROUP
     sent: dict[Any, Reports] = field(default_factory=dict, init=False)
     """What each sender made of it, since a second look would draw other lies."""
 
@@ -54,13 +56,15 @@ class Reception:
         """
         said = finds_busy
         is_lying = np.zeros_like(finds_busy)
+        seats = self.seats.rows(rows)
         for falsifier, rng, active in self._attacks:
-            claims = falsifier.claims(rng, finds_busy.copy())
-            claims = returned("attack: `claims`", claims, finds_busy.shape, kinds="b")
-            lies = claims != finds_busy
+            found = seats.spread(finds_busy, False)
+            claims = falsifier.claims(rng, found.copy())
+            claims = returned("attack: `claims`", claims, found.shape, kinds="b")
+            lies = claims != found
             lies[:, list(getattr(falsifier, "indices", []))] = True  # even if it happens to be true
-            lies &= active[rows]
-            said = np.where(lies, claims, said)
+            lies = seats.gathered(lies) & active[rows]
+            said = np.where(lies, seats.gathered(claims), said)
             is_lying |= lies
         return said, is_lying
 
@@ -75,8 +79,10 @@ class Reception:
         finds_busy = powers > 1 + _LIARS_DEFLECTION * spread
         said = powers
         for falsifier, rng, active in attacks:
-            claimed = falsifier.claimed_powers(rng, powers.copy(), finds_busy.copy())
-            claimed = returned("attack: `claimed_powers`", claimed, powers.shape, kinds="iuf")
+            found = self.seats.spread(finds_busy, False)
+            claimed = falsifier.claimed_powers(rng, self.seats.spread(powers, 1.0), found)
+            claimed = returned("attack: `claimed_powers`", claimed, found.shape, kinds="iuf")
+            claimed = self.seats.gathered(claimed)
             if claimed.min() < 0:
                 raise ValueError("attack: `claimed_powers` returned a negative power")
             said = np.where(active & (claimed != powers), claimed, said)
@@ -88,13 +94,14 @@ class Reception:
 
     def _each_attack(self) -> Iterator[tuple[Any, Generator, Bool]]:
         """Each falsifier with its generator, and the reports that it may touch."""
-        shape = (len(self.observation), self.observation.users)
+        reports = np.ones((len(self.observation), self.observation.users), bool)
         for place, falsifier in enumerate(self.falsifiers):
             rng = self.streams.rng("falsifier", place)
-            active = np.ones(shape, bool)
+            active = self.seats.spread(reports, True)
             if hasattr(falsifier, "is_active"):
-                active = falsifier.is_active(rng, *shape, self.start_s)
-            yield falsifier, rng, returned("attack: `is_active`", active, shape, kinds="b")
+                drawn = falsifier.is_active(rng, *active.shape, self.start_s)
+                active = returned("attack: `is_active`", drawn, active.shape, kinds="b")
+            yield falsifier, rng, self.seats.gathered(active)
 
 
 @tagged("detectors.Reporting")

@@ -36,8 +36,11 @@ class Evidence:
 
     def verdicts(self, ties: Callable[[], Generator]) -> Verdicts:
         """An undecided frame is False. `ties()` is asked for only if a threshold has ties."""
+        return self.verdicts_by(cache(lambda: ties().random(len(self.scores))))
+
+    def verdicts_by(self, draws: Callable[[], Real]) -> Verdicts:
+        """The same, where `draws()` gives each frame's uniform number."""
         verdicts = np.zeros((3, len(self.scores)), bool)
-        draws = cache(lambda: ties().random(len(self.scores)))
 
         def draws_of(rows: Int | slice) -> Real:
             return draws()[rows]

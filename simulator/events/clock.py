@@ -81,6 +81,15 @@ class Timetable:
                 return cls(np.array(switches, np.int64), end)
         raise ValueError(f"traffic: its periods end after {now_s:g} s, before the run does")
 
+    @classmethod
+    def of_any(cls, timetables: list[Timetable], end: int) -> Timetable:
+        """Busy while any of them is."""
+        if len(timetables) == 1:
+            return timetables[0]
+        times = np.unique(np.concatenate([[0], *(one.switches for one in timetables)]))
+        busy = sum((one.busy_at(times) for one in timetables), np.zeros(len(times), bool))
+        return cls(times[np.diff(busy, prepend=False)], end)
+
     def periods(self, busy: bool) -> Int:
         """(start, stop) of each busy period, or of each idle one."""
         edges = np.concatenate([[0], self.switches, [self.end]])
@@ -97,6 +106,17 @@ class Timetable:
         passed = np.searchsorted(self.switches, times, "right")
         return totals[passed] + (times - edges[passed]) * (passed % 2)
 
+    def gate(self, starts: Int, sensing_s: float, samples: int) -> Bool:
+        """The samples in which it is on, of the windows that begin at `starts`."""
+        offsets: Real = np.rint(np.arange(samples) * (TICKS_PER_S * sensing_s / samples))
+        first = self.switches.searchsorted(starts, "right")
+        last = self.switches.searchsorted(starts + int(offsets[-1]), "right")
+        gate = np.repeat(first[:, None] % 2 == 1, samples, axis=1)
+        for row, start in enumerate(starts):
+            for sample in offsets.searchsorted(self.switches[first[row] : last[row]] - start):
+                gate[row, sample:] ^= True
+        return gate
+
     def activity(self, starts: Int, sensing_s: float, samples: int) -> Activity:
         """What the primary does in the sensing windows that begin at `starts`."""
         first = np.searchsorted(self.switches, starts, "right")
@@ -104,8 +124,7 @@ class Timetable:
         switching = np.flatnonzero(last > first)
 
         def gate(windows: Int) -> Bool:
-            offsets: Real = np.arange(samples) * (TICKS_PER_S * sensing_s / samples)
-            return self.busy_at(starts[windows, None] + np.rint(offsets).astype(np.int64))
+            return self.gate(starts[windows], sensing_s, samples)
 
         on = (first % 2 == 1) | (last > first)
         return Activity(on, switching, gate if len(switching) else None, starts / TICKS_PER_S)

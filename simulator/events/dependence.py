@@ -12,8 +12,8 @@ import numpy as np
 from simulator.core.arrays import count_true
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
-from simulator.events.frames import Frames
-from simulator.events.schedule import Setup
+from simulator.events.clock import Timetable
+from simulator.events.setup import Setup
 
 _NEGLIGIBLE = 1e-3
 
@@ -24,14 +24,18 @@ class Dependence(NamedTuple):
     failures: bool
     traffic: bool = False
 
-    def slow_states(self, setup: Setup, frames: Frames, seconds: float) -> float:
+    def slow_states(self, setup: Setup, timetables: list[Timetable], seconds: float) -> float:
         """How many independent states the slowest of them had in so many seconds of the run."""
         assert setup.world.propagation
         fading_s = setup.world.propagation.coherence_s if self.reception else 0
         failures_s = setup.reporting.faults.coherence_s if self.failures else 0
-        states = [1 + seconds / time_s for time_s in (fading_s, failures_s) if time_s]
+        paths_s = setup.motion.coherence_s if self.reception and setup.motion else 0
+        # Each group has its own fading, failures and paths.
+        looks = 1 if setup.groups.overlap else len(setup.groups)
+        times_s = (fading_s, failures_s, paths_s)
+        states = [looks * (1 + seconds / time_s) for time_s in times_s if time_s]
         if self.traffic:
-            each = zip(setup.schedule.traffics, frames.timetables, strict=True)
+            each = zip(setup.schedule.traffics, timetables, strict=True)
             random = [timetable for model, timetable in each if getattr(model, "is_random", True)]
             states += [1 + count_true(timetable.switches) for timetable in random]
         return float(min(states, default=np.inf))
@@ -48,13 +52,24 @@ def dependences(setup: Setup, detector: AnyDetector, target: Target) -> dict[str
     is_seldom_silent = faults.chance_of_fewer(detector.base.features.least_users) < _NEGLIGIBLE
     idle_hears = bool(setup.world.impostor or detector.memory)
     idle_fails = not (holds_pfa and is_seldom_silent)
-    hops = len(setup.schedule.traffics) > 1
-    return {
+    hops = setup.schedule.channels > 1
+    has_ranges = any(np.isfinite(site.protected_m) for site in setup.sites)
+    reuses = has_ranges or bool(setup.medium.mac.range_m)
+    access = Dependence(idle_hears or hops or reuses, idle_fails or hops, traffic=True)
+    of_access = (
+        "throughput",
+        "packet_delay_s",
+        "delivered_per_s",
+        "drop_rate",
+        "energy_per_packet_j",
+    )
+    return dict.fromkeys(of_access, access) | {
         "pd": Dependence(reception=True, failures=True),
         "pd_overall": Dependence(reception=True, failures=True),
         "interference": Dependence(reception=True, failures=True),
         "pfa": Dependence(idle_hears, failures=not holds_pfa),
         "pfa_overall": Dependence(idle_hears, idle_fails),
-        "hole_utilization": Dependence(idle_hears or hops, idle_fails or hops, traffic=hops),
-        "throughput": Dependence(idle_hears or hops, idle_fails or hops, traffic=True),
+        "hole_utilization": access._replace(traffic=hops or reuses or bool(setup.medium.demand)),
+        "collision_rate": access._replace(traffic=False),
+        "fairness": access._replace(failures=bool(faults.failures), traffic=False),
     }

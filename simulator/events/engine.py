@@ -1,175 +1,228 @@
 """The event simulation. SimPy owns time, and arrays own the physics.
 
-Observations and link faults are drawn ahead, a block of frames at a time and for every licensed
-channel. The processes then step through the frames, and feedback only selects among the draws.
+All groups sense in step, so one process stands for them. It wakes as each window ends, when the
+centers decide, and at the frame's end if anyone waits for acknowledgements.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+import operator
 from collections.abc import Generator as Coroutine
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import simpy
 
-from simulator.core.arrays import Array, Bool
+from simulator.access import Outcome
+from simulator.core.arrays import Bool, Real
 from simulator.core.devices import CPU, one_thread
 from simulator.core.progress import progress
 from simulator.core.randomness import Streams
-from simulator.detectors import Memory, Model
-from simulator.detectors.calibration import Verdicts
-from simulator.detectors.reception import Reception
+from simulator.detectors import Memory
+from simulator.detectors.observation import Need
+from simulator.events import tuning
 from simulator.events.air import Air
-from simulator.events.centers import Offer, center_for
-from simulator.events.frames import Frames
-from simulator.events.schedule import Setup
-from simulator.events.tuning import RETUNING, tuned
-from simulator.network.delivery import Delivery
+from simulator.events.assessing import Sensing
+from simulator.events.blocks import Block, block_sizes, blocks
+from simulator.events.centers import Forgetful, Models, centers_for
+from simulator.events.ledger import Ledger
+from simulator.events.looks import Look, Sensed
+from simulator.events.setup import Setup
+from simulator.events.windows import Sources
 from simulator.recordings.replay import Purpose
 
-Process: TypeAlias = Coroutine[simpy.Event, Any, None]
+Process: TypeAlias = Coroutine[simpy.Event, Any, Any]
+
+_CALLS_IN_A_BLOCK = 32
+"""A whole channel of a full block costs about as much as so many calls for single frames."""
+_FEW_CHANNELS = 16
+"""So many are all worked out ahead in the first block, and very few in every block."""
+_VERY_FEW_CHANNELS = 3
+_LEAST_NEED: Need = "powers"
+
+
+class Recorder(Protocol):
+    def add(self, block: Block, looks: list[Sensed], ledger: Ledger) -> None:
+        """Take note of a block that has ended."""
 
 
 class Engine:
-    """A primary on each licensed channel, the secondary users, and their fusion center.
+    """A run, to be made whole with the scenario's policy, or stepped a frame at a time.
 
-    With `evidence_for`, a single-frame model also logs what that memory would take from each frame.
+    With `evidence_for`, a single-frame model also gives what that memory would take from each
+    frame. `copies` and `user_stride` are as for a `Ledger`. `air` saves drawing that again.
     """
 
     def __init__(
         self,
         setup: Setup,
-        model: Model,
+        models: Models,
         frames: int,
         streams: Streams,
         purpose: Purpose = "evaluate",
         device: str = CPU,
         evidence_for: Memory | None = None,
+        copies: int = 1,
+        user_stride: int = 0,
+        air: Air | None = None,
     ) -> None:
         self.setup = setup
-        self.falsifiers = setup.reporting.fresh().falsifiers
-        self.sender = model.scorer.sender
         self.frames = frames
         self.streams = streams
+        self.copies = copies
+        self.air = air or Air(setup, streams, copies * frames * setup.schedule.frame_ticks)
+        self.ledger = Ledger(setup, self.air, frames, copies, user_stride)
+        need = models[0].base.needs if models else _LEAST_NEED
+        sources = Sources(setup, self.air, need, streams, purpose, device)
+        centers = Forgetful(models) if setup.senses_perfectly else centers_for(models)
+        self.sensing = Sensing(sources, centers, setup.reporting.fresh().falsifiers, evidence_for)
+        drawn = _LEAST_NEED if setup.senses_perfectly else sources.representation
+        self.sizes = block_sizes(setup, drawn, frames, copies, device)
         self.env = simpy.Environment()
-        self.air = Air(setup, model.base.needs, frames, streams, purpose, device)
-        self.center = center_for(model, frames, streams, evidence_for)
-        channels = len(setup.schedule.traffics)
-        handoff_frames = setup.schedule.handoff_frames
-        self.choices = tuned(setup.schedule.policy, streams.rng("policy"), channels, handoff_frames)
-        self.channel = next(self.choices)
-        # Lists by channel have a last entry for RETUNING.
-        self.on_air = [False] * (channels + 1)
-        self.inbox: deque[tuple[int, Any]] = deque()
-        self.log: dict[str, list[Array]] = defaultdict(list)
-        self.up: Bool | None = None
-        self.lost = 0
-        self.withheld = np.zeros(setup.reporting.faults.users, int)
+        self.recorders: list[Recorder] = []
+        self.channels: list[int] = []
+        """What each group senses next."""
+        self.further: tuning.Further = {}
+        self._policies: list[Any] = []
+        self._outcome: tuple[Outcome, Real] | None = None
+        self._wanted = np.full(setup.schedule.channels, setup.schedule.channels <= _FEW_CHANNELS)
 
-    def run(self) -> Frames:
-        for channel in range(len(self.air.timetables)):
-            self.env.process(self._primary(channel))
-        finished = self.env.process(self._users()) & self.env.process(self._center())
+    def blocks(self) -> Iterator[Block]:
+        return blocks(self.setup, self.sizes, self.frames, self.copies, self.streams)
+
+    def run(self, recorders: Sequence[Recorder] = ()) -> None:
+        """The whole run, with a copy of the policy in each group."""
+        schedule = self.setup.schedule
+        self.recorders += recorders
+        for group in range(len(self.setup.groups)):
+            rng = self.streams.rng("policy", group) if group else self.streams.rng("policy")
+            choices = tuning.tuned(tuning.started(schedule, rng), schedule, group, self.further)
+            self.channels.append(next(choices))
+            self._policies.append(choices.send)
         with one_thread():
             try:
-                self.env.run(finished)
+                self.env.run(self.env.process(self._frames()))
             except Exception as error:
                 # SimPy raises a copy, which hides where the user's own code failed.
                 raise (error.__cause__ or error) from None
-        columns: dict[str, Any] = {name: np.concatenate(parts) for name, parts in self.log.items()}
-        columns |= self.center.final_columns()
-        verdicts = Verdicts(*(columns.pop(name) for name in ("strict", "nominal", "lenient")))
-        columns |= {"verdicts": verdicts, "lost": self.lost, "withheld": self.withheld}
-        return Frames(self.air.timetables, **columns)
 
-    def _primary(self, channel: int) -> Process:
-        for switch in self.air.timetables[channel].switches.tolist():
-            yield self.env.timeout(switch - self.env.now)
-            self.on_air[channel] = not self.on_air[channel]
+    def step(self, channels: list[int]) -> tuple[Outcome, Real]:
+        """One frame, in which the groups sense those channels. It returns as `Ledger.outcome`."""
+        if not self.channels:
+            self.env.process(self._frames())
+        self.channels = channels
+        self._outcome = None
+        try:
+            while self._outcome is None:
+                self.env.step()
+        except Exception as error:
+            raise (error.__cause__ or error) from None
+        return self._outcome
 
-    def _users(self) -> Process:
-        """They sense in step, so one process stands for all. It wakes as each window ends."""
+    def _frames(self) -> Process:
+        each = self.blocks()
+        for block in progress(each, len(self.sizes), "Running") if self._policies else each:
+            self.ledger.open(block)
+            looks = [Look(self.sensing, block, 0, self._wanted)]
+            if self._policies and self.sensing.is_repeatable:
+                planned = tuning.plan(self.setup.schedule, block.frames)
+                if planned is not None and not self.setup.groups.overlap:
+                    looks[0].work_ahead(planned)
+            yield from self._block(block, looks)
+            if self.setup.schedule.channels > _VERY_FEW_CHANNELS:
+                self._wanted = self._worth_working_ahead(looks[0].sensed)
+            for recorder in self.recorders:
+                recorder.add(block, [look.sensed for look in looks], self.ledger)
+
+    def _block(self, block: Block, looks: list[Look]) -> Process:
+        schedule = self.setup.schedule
         timeout = self.env.timeout
-        send = self.inbox.append
-        frame_ticks = self.setup.schedule.frame_ticks
-        wait = max(self.setup.schedule.sensing_ticks - 1, 0)
-        for block, frames in enumerate(progress(self.air.blocks, len(self.air.blocks), "Running")):
-            delivery = self._draw_faults(block, len(frames))
-            offers = self._draw_offers(block, delivery)
-            messages = [*(offer.messages for offer in offers), self.center.silence(len(frames))]
-            channels = []
-            busy = []
-            for frame in range(len(frames)):
+        sensing_ticks = schedule.sensing_ticks
+        reporting_ticks = max(schedule.look_ticks - sensing_ticks, 0)
+        rest_ticks = schedule.frame_ticks - schedule.look_ticks
+        remembers = self.sensing.centers.remembers
+        policies = self._policies
+        waits = schedule.hears_outcomes or not policies
+        look = looks[0]
+        opening: list[int] = []
+        chosen: list[int] = []
+        says_busy: list[bool] = []
+        wait = block.frames.start * schedule.frame_ticks - self.env.now
+        for frame in range(len(block.frames)):
+            yield timeout(wait + sensing_ticks)
+            channels = self.channels
+            opening += channels
+            verdicts = look.messages(frame, channels)
+            if reporting_ticks:
+                yield timeout(reporting_ticks)
+            if remembers:
+                verdicts = look.remembered(frame, channels, verdicts)
+            wait = rest_ticks
+            if self.further:
+                wait -= yield from self._look_further(block, looks, frame, channels, verdicts)
+            chosen += channels
+            says_busy += verdicts
+            if waits:
                 yield timeout(wait)
-                wait = frame_ticks
-                channel = self.channel
-                channels.append(channel)
-                busy.append(self.on_air[channel])
-                send((channel, messages[channel][frame]))
-            self._log_block(np.array(channels, np.int16), np.array(busy), delivery, offers)
+                wait = 0
+                verdicts = self._acknowledge(frame, opening, chosen, says_busy)
+            if policies:
+                self.channels = list(map(operator.call, policies, verdicts))
+        if chosen:
+            self._settle(0, opening, chosen, says_busy)
 
-    def _center(self) -> Process:
-        """Decides at each deadline, and tells the policy, which picks the next channel."""
-        timeout = self.env.timeout
-        receive = self.inbox.popleft
-        decide = self.center.decide
-        choose = self.choices.send
-        frame_ticks = self.setup.schedule.frame_ticks
-        wait = max(self.setup.schedule.decision_tick, 1)
-        for frame in range(self.frames):
-            yield timeout(wait)
-            wait = frame_ticks
-            channel, message = receive()
-            self.channel = choose(decide(channel, frame, message) if decide else message)
+    def _look_further(
+        self, block: Block, looks: list[Look], frame: int, channels: list[int], verdicts: list[bool]
+    ) -> Process:
+        """Groups with a busy verdict try their other channels. Returns the ticks that it took."""
+        schedule = self.setup.schedule
+        start = self.env.now
+        for depth in range(1, schedule.most_looks):
+            tried = [tuning.ASLEEP] * len(channels)
+            for group, others in self.further.items():
+                if verdicts[group] and others:
+                    tried[group] = others.pop(0)
+            if max(tried) < 0:
+                break
+            if depth == len(looks):
+                looks.append(Look(self.sensing, block, depth, self._wanted))
+            yield self.env.timeout(min(schedule.sensing_ticks, schedule.look_ticks))
+            found = looks[depth].messages(frame, tried)
+            yield self.env.timeout(start + depth * schedule.look_ticks - self.env.now)
+            if self.sensing.centers.remembers:
+                found = looks[depth].remembered(frame, tried, found)
+            for group in self.further:
+                if tried[group] >= 0:
+                    channels[group] = tried[group]
+                    verdicts[group] = found[group]
+                    self.ledger.sheet.looks[frame, group] += 1
+        self.further.clear()
+        return self.env.now - start
 
-    def _draw_faults(self, block: int, frames: int) -> Delivery:
-        faults = self.setup.reporting.faults
-        rng = self.streams.rng("link", block)
-        if faults.failures:
-            before = None if self.up is None else self.up[-1]
-            frame_s = self.setup.schedule.frame_s
-            self.up = faults.failures.draw(rng, frames, faults.users, frame_s, before)
-            self.log["up"].append(np.packbits(self.up, axis=1))
-        return faults.draw(rng, frames, self.up)
+    def _settle(
+        self, first: int, opening: list[int], chosen: list[int], says_busy: list[bool]
+    ) -> tuple[Any, Any, Any]:
+        """Enter the frames that these lists hold, and empty them."""
+        arrays = (np.array(opening, int), np.array(chosen, int), np.array(says_busy, bool))
+        self.ledger.settle(first, *arrays)
+        opening.clear()
+        chosen.clear()
+        says_busy.clear()
+        return arrays
 
-    def _draw_offers(self, block: int, delivery: Delivery) -> list[Offer]:
-        """What each channel would bring in each frame of a block."""
-        offers = []
-        for channel in range(len(self.air.timetables)):
-            windows = self.air.observe(channel, block)
-            reception = Reception(
-                windows.observation, delivery, self.falsifiers, windows.streams, windows.start_s
-            )
-            offers.append(self.center.offer(reception))
-            offers[-1].columns["switched"] = windows.switched
-            if self.sender.quantizer.censors:
-                offers[-1].columns["silent"] = ~self.sender.send(reception).arrived
-        return offers
+    def _acknowledge(self, frame: int, *columns: list[Any]) -> list[Outcome]:
+        """Enter one frame at once, and give each policy its outcome."""
+        _, chosen, says_busy = self._settle(frame, *columns)
+        self._outcome = self.ledger.outcome(frame, chosen, says_busy)
+        if not self._policies:
+            return []
+        return list(map(Outcome, *(column.tolist() for column in self._outcome[0])))
 
-    def _log_block(
-        self, channel: Array, busy: Bool, delivery: Delivery, offers: list[Offer]
-    ) -> None:
-        sensed = channel != RETUNING
-        columns = {}
-        for name in offers[0].columns:
-            by_channel = np.array([offer.columns[name] for offer in offers])
-            columns[name] = by_channel[channel, np.arange(len(channel))]
-            columns[name][~sensed] = False if by_channel.dtype == bool else np.nan
-        if "silent" in columns:
-            delivery = self._without_silent(delivery, columns.pop("silent"))
-        users = self.setup.reporting.faults.users
-        arrived = users if delivery.arrived is None else delivery.arrived.sum(axis=1)
-        self.lost += int(np.sum(delivery.lost * sensed))
-        columns |= {"channel": channel, "busy": busy, "reports": arrived * sensed}
-        for name, column in columns.items():
-            self.log[name].append(column)
-
-    def _without_silent(self, delivery: Delivery, silent: Bool) -> Delivery:
-        """A report that is never sent neither arrives nor is lost."""
-        withheld = silent if self.up is None else silent & self.up
-        self.withheld += withheld.sum(axis=0)
-        if delivery.arrived is None:
-            return Delivery(~silent)
-        not_lost = withheld & self.setup.reporting.faults.on_time & ~delivery.arrived
-        return Delivery(delivery.arrived & ~silent, lost=delivery.lost - not_lost.sum(axis=1))
+    def _worth_working_ahead(self, sensed: Sensed) -> Bool:
+        """The channels on which this block would have been cheaper that way than on demand."""
+        channels = self.setup.schedule.channels
+        is_asked = sensed.heard.reshape(-1, self.copies * len(self.setup.groups))
+        shares = is_asked / np.maximum(is_asked.sum(axis=1, keepdims=True), 1)
+        calls = np.bincount(sensed.channel[sensed.heard], shares[is_asked], channels)
+        return calls >= _CALLS_IN_A_BLOCK / 2 * len(is_asked) / self.sizes[-1]

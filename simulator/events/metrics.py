@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.core.display import html_table, shown
-from simulator.core.pooling import Pool, Sums
-from simulator.events.totals import Totals
-from simulator.sampling.world import World
 
-_OF_IDLE_WINDOWS = ("pfa", "pfa_overall", "hole_utilization", "throughput")
+_ROUNDING = 1e-12
 
 
 class Row(NamedTuple):
@@ -31,25 +27,40 @@ class Metrics:
     """What a run achieved. A rate with nothing to count is NaN.
 
     `…_low` and `…_high` bound a 95 % interval for the long-run value. `…_perfect` is the value if
-    each verdict, also to the policy, were the true state when sensing ended.
+    each verdict, also to the policy, were the true state when sensing ended. With several groups
+    that is NaN: run the scenario again with `perfect_sensing=True`.
 
     Args:
-        pd: The share of busy verdicts, among the decided windows that were wholly busy.
-        pfa: The same among those that were wholly idle.
+        pd: The share of busy verdicts, among all users' decided windows that were wholly busy.
+        pfa: The same among those with no primary on the channel.
         pd_overall: `pd`, but with undecided windows counted as the busy verdicts that they become.
         pfa_overall: The same for `pfa`.
         hole_utilization: The share of the primaries' idle time in which the secondaries transmit.
         interference: The share of the primaries' busy time in which they do.
-        throughput: The share of all time in which they transmit without a collision.
+        throughput: All successful airtime over the run's length. With reuse it can exceed 1.
+        fairness: Jain's index of `user_throughput`: 1 if all are equal, and 1/users at worst.
+        collisions: How often a user's frame was lost to another secondary.
+        collision_rate: The share of the users' sending frames that were.
+        primary_harm: For each primary, the share of its busy time in which it was harmed.
+        packet_delay_s: The mean time from a delivered packet's arrival to its end.
+        packet_delay_p95_s: The 95th percentile of that time.
+        packets_arrived: All packets. Those that are neither delivered nor dropped still wait.
+        packets_delivered: Those that got through.
+        packets_dropped: Those that found their queue full.
+        delivered_per_s: The packets that all users deliver in a second.
+        drop_rate: The share of arriving packets that are dropped.
+        energy_per_packet_j: All users' energy, over the packets delivered.
         holes_found: Idle periods with an idle verdict on a window that ended in them.
         holes_missed: The other idle periods.
         detection_delay_s: The mean time from a primary's return to the first busy verdict on it.
         returns_noticed: The returns that got such a verdict.
         returns_unnoticed: The other returns.
-        frames: All frames, of which the next four are the parts.
+        frames: All frames. Each count of frames or verdicts below is the mean user's, rounded.
         busy_frames: Those that `pd` counts.
         idle_frames: Those that `pfa` counts.
         switching_frames: Decided ones with a switch in the window.
+        exposed_frames: Decided ones with a primary on the channel that the user could not harm.
+        sleeping_frames: Those that the policy slept through.
         undecided_frames: Those with too few reports, or taken by a hand-off.
         undecided_busy: The undecided windows that were wholly busy.
         undecided_idle: Those that were wholly idle.
@@ -61,8 +72,8 @@ class Metrics:
         report_time_s: The time from the end of sensing to the decision.
         late_reports: Reports that missed the deadline.
         lost_reports: Reports that were lost or, under consensus, exchanges.
-        handoffs: Changes of channel.
-        user_throughput: For each user. Those who are up share each transmission equally.
+        handoffs: Changes of channel, of all groups.
+        user_throughput: Each user's successful airtime over the run's length.
         channel_utilization: `hole_utilization` for each licensed channel.
 
     Example:
@@ -95,6 +106,34 @@ class Metrics:
     throughput_low: float
     throughput_high: float
     throughput_perfect: float
+    fairness: float
+    fairness_low: float
+    fairness_high: float
+    collisions: int
+    collision_rate: float
+    collision_rate_low: float
+    collision_rate_high: float
+    primary_harm: tuple[float, ...]
+    primary_harm_low: tuple[float, ...]
+    primary_harm_high: tuple[float, ...]
+    packet_delay_s: float
+    packet_delay_s_low: float
+    packet_delay_s_high: float
+    packet_delay_p95_s: float
+    packet_delay_p95_s_low: float
+    packet_delay_p95_s_high: float
+    packets_arrived: int
+    packets_delivered: int
+    packets_dropped: int
+    delivered_per_s: float
+    delivered_per_s_low: float
+    delivered_per_s_high: float
+    drop_rate: float
+    drop_rate_low: float
+    drop_rate_high: float
+    energy_per_packet_j: float
+    energy_per_packet_j_low: float
+    energy_per_packet_j_high: float
     holes_found: int
     holes_missed: int
     detection_delay_s: float
@@ -104,6 +143,8 @@ class Metrics:
     busy_frames: int
     idle_frames: int
     switching_frames: int
+    exposed_frames: int
+    sleeping_frames: int
     undecided_frames: int
     undecided_busy: int
     undecided_idle: int
@@ -124,7 +165,7 @@ class Metrics:
         return dataclasses.asdict(self)
 
     def rows(self) -> list[Row]:
-        """The metrics as text for a table, without those that only repeat another."""
+        """The metrics as text for a table, without those that say nothing of this run."""
         ends = ("_low", "_high", "_perfect")
         names = [name for name in vars(self) if not name.endswith(ends)]
         repeated = self._repeated()
@@ -138,8 +179,16 @@ class Metrics:
             repeated.add("independent_busy")
         if self.independent_idle == self.idle_frames:
             repeated.add("independent_idle")
-        if len(set(self.user_throughput)) == 1:
-            repeated.add("user_throughput")
+        if np.ptp(self.user_throughput) < _ROUNDING:
+            repeated |= {"user_throughput", "fairness"}
+        if not self.collisions:
+            repeated |= {"collisions", "collision_rate"}
+        if len(self.primary_harm) == 1 and not self.exposed_frames:
+            repeated.add("primary_harm")
+        if not self.packets_arrived:
+            repeated |= {name for name in vars(self) if "packet" in name}
+            repeated |= {"delivered_per_s", "drop_rate"}
+        repeated |= {name for name in ("exposed_frames", "sleeping_frames") if not vars(self)[name]}
         if len(self.channel_utilization) == 1:
             repeated.add("channel_utilization")
         return repeated
@@ -147,9 +196,9 @@ class Metrics:
     def _row(self, name: str) -> Row:
         values = vars(self)
         interval = perfect = ""
-        if f"{name}_low" in values:
+        if isinstance(values.get(f"{name}_low"), float):
             interval = f"{shown(values[f'{name}_low'])} to {shown(values[f'{name}_high'])}"
-        if f"{name}_perfect" in values:
+        if not np.isnan(values.get(f"{name}_perfect", np.nan)):
             perfect = shown(values[f"{name}_perfect"])
         return Row(name, shown(values[name]), interval, perfect)
 
@@ -162,44 +211,3 @@ class Metrics:
             if row.perfect:
                 cells[row.name] += f"; {row.perfect} with perfect sensing"
         return html_table(cells)
-
-
-@dataclass(frozen=True)
-class Runs:
-    """The totals of each repeat (a row) and drop of one scenario. The rest is as for `Pool`."""
-
-    totals: list[list[Totals]]
-    world: World
-    thresholds: int = 1
-    drops_differ: bool = False
-
-    @cached_property
-    def pools(self) -> dict[str, Pool]:
-        """Each share that has an interval."""
-        return {
-            name: Pool(
-                [[Sums(*run.shares[name]) for run in repeat] for repeat in self.totals],
-                self.thresholds,
-                self.world.when(busy=name not in _OF_IDLE_WINDOWS).recorded_decisions,
-                self.drops_differ,
-            )
-            for name in self.totals[0][0].shares
-        }
-
-    def metrics(self) -> Metrics:
-        """Counts add up, and every other metric is a ratio of sums."""
-        runs = [run for repeat in self.totals for run in repeat]
-        found: dict[str, Any] = {}
-        for name in runs[0].counts:
-            found[name] = sum(run.counts[name] for run in runs)
-        for name in runs[0].ratios:
-            parts, wholes = zip(*(run.ratios[name] for run in runs), strict=True)
-            with np.errstate(invalid="ignore"):
-                means = np.sum(parts, axis=0) / np.sum(wholes, axis=0, dtype=float)
-            found[name] = tuple(means.tolist()) if means.ndim else float(means)
-        pools = self.pools
-        for name, pool in pools.items():
-            found |= pool.estimate().named(name)
-        found["independent_busy"] = int(min(found["busy_frames"], pools["pd"].recorded))
-        found["independent_idle"] = int(min(found["idle_frames"], pools["pfa"].recorded))
-        return Metrics(**found)

@@ -1,29 +1,43 @@
-"""What a run depends on."""
+"""What happens when in a run."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from simulator.access import Policy
+from simulator.access import Learner, Policy
 from simulator.core.models import tagged
-from simulator.detectors.reception import Reporting
+from simulator.core.protocols import declares
 from simulator.events.clock import ticks
-from simulator.sampling.world import World
 from simulator.traffic import Traffic
 
 
 @tagged("events.Schedule")
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """What happens when: the primaries' traffic, and the secondaries' frames."""
+    """The primaries' traffic, and the secondaries' frames."""
 
     traffics: tuple[Traffic, ...]
-    """One for each licensed channel."""
-    policy: Policy
+    """One for each primary."""
+    channel_of: tuple[int, ...]
+    """Each primary's licensed channel."""
+    policy: Policy | Learner
     frame_s: float
     sensing_s: float
     reporting_s: float
     handoff_s: float
+
+    @cached_property
+    def channels(self) -> int:
+        return max(self.channel_of) + 1
+
+    @property
+    def hears_outcomes(self) -> bool:
+        """Whether the policy is a `Learner`. Of its two methods, a subclass's own counts."""
+        has_both = hasattr(self.policy, "actions") and hasattr(self.policy, "choices")
+        if has_both:
+            return declares(self.policy, "actions", instead_of="choices")
+        return hasattr(self.policy, "actions")
 
     @property
     def frame_ticks(self) -> int:
@@ -34,22 +48,18 @@ class Schedule:
         return ticks(self.sensing_s)
 
     @property
-    def decision_tick(self) -> int:
-        """When, within a frame, the center decides and a transmission can begin."""
+    def look_ticks(self) -> int:
+        """From the start of a window to the verdict on it."""
         return min(ticks(self.sensing_s + self.reporting_s), self.frame_ticks)
+
+    @property
+    def most_looks(self) -> int:
+        """How many channels can be sensed in one frame."""
+        further_ticks = max(self.look_ticks + ticks(self.handoff_s), 1)
+        return 1 + (self.frame_ticks - self.look_ticks) // further_ticks
 
     @property
     def handoff_frames(self) -> int:
         """The frames that a hand-off takes whole, because it leaves them no time to sense."""
-        free_ticks = self.frame_ticks - self.decision_tick
+        free_ticks = self.frame_ticks - self.look_ticks
         return max(0, -(-(ticks(self.handoff_s) - free_ticks) // self.frame_ticks))
-
-
-@tagged("events.Setup")
-@dataclass(frozen=True, eq=False)
-class Setup:
-    """Everything of a run but its detector, its length and its random streams."""
-
-    world: World
-    reporting: Reporting
-    schedule: Schedule

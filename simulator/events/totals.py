@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Bool, Int, count_true
-from simulator.core.intervals import batch_sums
+from simulator.core.arrays import Real, count_true, ratio
 from simulator.core.pooling import Sums
+from simulator.events import tally as t
 from simulator.events.clock import TICKS_PER_S
+from simulator.events.delays import Delays
 from simulator.events.dependence import Dependence
-from simulator.events.frames import Airtime, Frames, airtime
-from simulator.events.schedule import Schedule, Setup
+from simulator.events.engine import Engine
+from simulator.mac import Consumption
 from simulator.network.control import ControlChannel
 
-_UNPACKED_AT_ONCE = 2**20
+_PERFECT_PARTS = {"hole_utilization": "used", "interference": "harmed", "throughput": "success"}
 
 
 class Totals(NamedTuple):
@@ -25,140 +28,221 @@ class Totals(NamedTuple):
     ratios: dict[str, tuple[Any, Any]]
     """(part, whole) of the means that have no interval."""
     shares: dict[str, Sums]
+    harm: list[Sums]
+    """For each primary."""
+    delays: list[list[int]]
+    """As in `Delays`."""
 
 
-def count(
-    setup: Setup,
-    control: ControlChannel,
-    frames: Frames,
-    perfect: Frames,
-    depends: dict[str, Dependence],
-) -> Totals:
-    """Everything that `Metrics` is made from. `perfect` is the run with perfect sensing."""
-    totals = Totals({}, {}, {})
-    time = airtime(setup.schedule, frames)
-    _count_verdicts(totals, frames)
-    _count_airtime(totals, setup.schedule, frames, time)
-    _count_perfect(totals, time if perfect is frames else airtime(setup.schedule, perfect), perfect)
-    _count_periods(totals, setup.schedule, frames)
-    _count_reporting(totals, setup.schedule, control, frames, time)
-    for name, sums in totals.shares.items():
-        seconds = min(sums.decisions, len(frames)) * setup.schedule.frame_s
-        totals.shares[name] = sums._replace(
-            slow_states=depends[name].slow_states(setup, frames, seconds),
-            follows_drop=depends[name].reception,
+@dataclass(frozen=True)
+class Counted:
+    """A finished run. `perfect` is the tally of the same with perfect sensing, if that was made."""
+
+    engine: Engine
+    tally: t.Tally
+    perfect: t.Tally | None
+    control: ControlChannel
+    consumption: Consumption
+
+    def totals(self, depends: dict[str, Dependence]) -> Totals:
+        """Everything that `Metrics` is made from."""
+        shares = self._verdicts() | self._airtime() | self._packets()
+        shares = {name: self._slowed(sums, depends[name]) for name, sums in shares.items()}
+        harm = [self._slowed(sums, depends["interference"]) for sums in self._harm()]
+        counts, delay = self._periods()
+        ratios = self._ratios(shares) | {"detection_delay_s": delay}
+        delays = [column.tolist() for column in Delays.of(self.tally.delays)]
+        return Totals(self._counts() | counts, ratios, shares, harm, delays)
+
+    @property
+    def _users(self) -> int:
+        return self.engine.setup.world.frontend.users
+
+    @property
+    def _frame_ticks(self) -> int:
+        return self.engine.setup.schedule.frame_ticks
+
+    @cached_property
+    def _edges(self) -> Any:
+        """Of the batches, in ticks."""
+        return np.append(self.engine.ledger.batch_starts, self.engine.frames) * self._frame_ticks
+
+    @cached_property
+    def _lengths(self) -> Real:
+        return np.diff(self._edges).astype(float)
+
+    def _slowed(self, sums: Sums, depends: Dependence) -> Sums:
+        setup = self.engine.setup
+        seconds = min(sums.decisions, self.engine.frames) * setup.schedule.frame_s
+        states = depends.slow_states(setup, self.engine.air.timetables, seconds)
+        return sums._replace(slow_states=states, follows_drop=depends.reception)
+
+    def _counts(self) -> dict[str, int]:
+        sums = self.tally.sums
+        windows = self.tally.windows.sum(axis=2) / self._users
+        decided = windows[:, t.ALL] - windows[:, t.UNDECIDED]
+        says_busy = windows[:, t.NOMINAL] - windows[:, t.UNDECIDED]
+        counts = {
+            "frames": self.engine.frames,
+            "busy_frames": decided[t.BUSY],
+            "idle_frames": decided[t.IDLE],
+            "switching_frames": decided[t.SWITCHING],
+            "exposed_frames": decided[t.EXPOSED],
+            "sleeping_frames": windows[t.SLEEPING, t.ALL],
+            "undecided_frames": windows[:, t.UNDECIDED].sum() - windows[t.SLEEPING, t.ALL],
+            "undecided_busy": windows[t.BUSY, t.UNDECIDED],
+            "undecided_idle": windows[t.IDLE, t.UNDECIDED],
+            "detections": says_busy[t.BUSY],
+            "false_alarms": says_busy[t.IDLE],
+            "handoffs": sums["retunes"].sum(),
+        }
+        counts |= {
+            name: sums[name].sum() for name in ("late_reports", "lost_reports", "collisions")
+        }
+        counts |= {f"packets_{x}": sums[x].sum() for x in ("arrived", "delivered", "dropped")}
+        return {name: round(count) for name, count in counts.items()}
+
+    def _verdicts(self) -> dict[str, Sums]:
+        shares = {}
+        for name, kind in (("pd", t.BUSY), ("pfa", t.IDLE)):
+            windows = self.tally.windows[kind]
+            verdicts_per_user = windows[t.GROUPS].sum() / max(windows[t.ALL].sum(), 1)
+            for suffix, counted in (("", windows - windows[t.UNDECIDED]), ("_overall", windows)):
+                shares[name + suffix] = Sums(
+                    parts=counted[t.NOMINAL].tolist(),
+                    wholes=counted[t.ALL].tolist(),
+                    least=counted[t.STRICT].sum(),
+                    most=counted[t.LENIENT].sum(),
+                    decisions=counted[t.ALL].sum() * verdicts_per_user,
+                )
+        return shares
+
+    @cached_property
+    def _access_error(self) -> tuple[float, float]:
+        """The share by which idle verdicts on usable channels fall and rise, across the
+        threshold's interval. All that the users send follows them."""
+        windows = self.tally.windows[[t.IDLE, t.EXPOSED]].sum(axis=(0, 2))
+        idle = max(windows[t.ALL] - windows[t.NOMINAL], 1)
+        fewer = windows[t.LENIENT] - windows[t.NOMINAL]
+        return fewer / idle, (windows[t.NOMINAL] - windows[t.STRICT]) / idle
+
+    def _sums(self, parts: Real, wholes: Real, decisions: float, ceiling: float = 1) -> Sums:
+        fewer, more = self._access_error
+        ends = (parts.sum() * (1 - fewer), parts.sum() * (1 + more))
+        return Sums(parts.tolist(), wholes.tolist(), *ends, decisions, False, ceiling=ceiling)
+
+    def _of_time(self, parts: Real, wholes: Real, users: int = 1, ceiling: float = 1) -> Sums:
+        """A ratio of times, which are summed over so many users."""
+        frames = wholes.sum() / (users * self._frame_ticks)
+        return self._sums(parts, wholes, min(frames, self.engine.frames), ceiling)
+
+    def _with_misses(self, sums: Sums) -> Sums:
+        """Harm also changes by a frame's airtime with each miss that the threshold would turn."""
+        windows = self.tally.windows[t.BUSY].sum(axis=1)
+        airtime = self._frame_ticks - self.engine.setup.schedule.look_ticks
+        each = airtime * sum(sums.wholes) / max(self.tally.sums["busy"].sum(), 1)
+        least = max(sums.least - each * (windows[t.LENIENT] - windows[t.NOMINAL]), 0)
+        most = sums.most + each * (windows[t.NOMINAL] - windows[t.STRICT])
+        return sums._replace(least=least, most=most)
+
+    def _airtime(self) -> dict[str, Sums]:
+        setup = self.engine.setup
+        sums = self.tally.sums
+        users = self._users
+        idle = np.maximum(self._lengths * users * setup.schedule.channels - sums["busy"], 0)
+        at_once = min(len(setup.groups), setup.schedule.channels)
+        at_once = users if setup.medium.mac.range_m else at_once
+        sending_frames = min(sums["attempts"].sum(), self.engine.frames)
+        return {
+            "hole_utilization": self._of_time(sums["used"], idle, users),
+            "interference": self._with_misses(self._of_time(sums["harmed"], sums["busy"], users)),
+            "throughput": self._of_time(sums["success"], self._lengths, ceiling=at_once),
+            "collision_rate": self._sums(sums["collisions"], sums["attempts"], sending_frames),
+            "fairness": self._fairness(),
+        }
+
+    def _harm(self) -> list[Sums]:
+        each = zip(self.engine.ledger.state.harm.T, self.engine.air.timetables, strict=True)
+        return [
+            self._with_misses(self._of_time(harm, 1.0 * np.diff(one.busy_before(self._edges))))
+            for harm, one in each
+        ]
+
+    def _fairness(self) -> Sums:
+        """By the jackknife over batches. Noise lowers the index, which its interval allows for."""
+        success = self.engine.ledger.state.success
+        batches = len(success)
+        value = _jain(success.sum(axis=0))
+        if np.isnan(value):
+            return Sums([0] * batches, [0] * batches, 0, 0, 0, False)
+        without = np.nan_to_num([_jain(x) for x in success.sum(axis=0) - success], nan=value)
+        parts = value + (batches - 1) * (without.mean() - without)
+        bias = (batches - 1) * max(value - without.mean(), 0)
+        ends = (batches * value, batches * min(value + 2 * bias, 1))
+        return Sums(parts.tolist(), [1] * batches, *ends, self.engine.frames, False)
+
+    def _packets(self) -> dict[str, Sums]:
+        sums = self.tally.sums
+        delivered = sums["delivered"]
+        count = min(delivered.sum(), self.engine.frames)
+        seconds = self._lengths / TICKS_PER_S * bool(self.engine.setup.medium.demand)
+        arrived = min(sums["arrived"].sum(), self.engine.frames)
+        return {
+            "packet_delay_s": self._sums(sums["delay"] / TICKS_PER_S, delivered, count, np.inf),
+            "delivered_per_s": self._sums(delivered, seconds, count, np.inf),
+            "drop_rate": self._sums(sums["dropped"], sums["arrived"], arrived),
+            "energy_per_packet_j": self._sums(self._energy_j(), delivered, count, np.inf),
+        }
+
+    def _energy_j(self) -> Real:
+        sums = self.tally.sums
+        power = self.consumption
+        sensing_s = sums["sensing"] * self.engine.setup.schedule.sensing_s
+        sending_s = sums["sent"] / TICKS_PER_S + sums["sent_reports"] * self.control.turn_s
+        resting_s = self._users * self._lengths / TICKS_PER_S - sensing_s - sending_s
+        return (
+            power.sensing_w * sensing_s + power.sending_w * sending_s + power.resting_w * resting_s
         )
-    return totals
+
+    def _ratios(self, shares: dict[str, Sums]) -> dict[str, tuple[Any, Any]]:
+        state = self.engine.ledger.state
+        length = self._lengths.sum()
+        channels = state.channels[0]
+        bits = self.control.bits * self.tally.sums["sent_reports"].sum()
+        idle = length * self._users - channels["busy"]
+        ratios: dict[str, tuple[Any, Any]] = {
+            "report_bits": (bits, self.engine.frames),
+            "report_time_s": (self.engine.setup.schedule.reporting_s, 1),
+            "user_throughput": (state.success.sum(axis=0).tolist(), length),
+            "channel_utilization": (channels["used"].tolist(), idle.tolist()),
+        }
+        for name, part in _PERFECT_PARTS.items():
+            perfect = self.perfect.sums[part].sum() if self.perfect else np.nan
+            if self.perfect and name != "throughput":  # the others are sums over users
+                perfect *= self._users / self.perfect.users
+            ratios[f"{name}_perfect"] = (perfect, sum(shares[name].wholes))
+        return ratios
+
+    def _periods(self) -> tuple[dict[str, int], tuple[float, int]]:
+        """The counts of holes and returns, and the sums of the delay in noticing a return."""
+        schedule = self.engine.setup.schedule
+        timetables = self.engine.air.by_channel
+        starts = np.concatenate([np.append(0, one.switches) for one in timetables])
+        stops = np.concatenate([np.append(one.switches, one.end) for one in timetables])
+        is_busy = np.concatenate([np.arange(len(one.switches) + 1) % 2 == 1 for one in timetables])
+        is_answered = self.tally.answered != t.NEVER
+        holes = ~is_busy & (stops > starts)
+        returns = is_busy & (starts > 0)
+        reporting_ticks = schedule.look_ticks - schedule.sensing_ticks + 1
+        delays = (self.tally.answered - starts)[returns & is_answered] + reporting_ticks
+        counts = {
+            "holes_found": count_true(holes & is_answered),
+            "holes_missed": count_true(holes & ~is_answered),
+            "returns_noticed": len(delays),
+            "returns_unnoticed": count_true(returns & ~is_answered),
+        }
+        return counts, (delays.sum(dtype=float) / TICKS_PER_S, len(delays))
 
 
-def _count_verdicts(totals: Totals, frames: Frames) -> None:
-    totals.counts["frames"] = len(frames)
-    totals.counts["switching_frames"] = count_true(frames.switched & frames.decided)
-    totals.counts["undecided_frames"] = count_true(~frames.decided)
-    for rate, state, events in (("pd", "busy", "detections"), ("pfa", "idle", "false_alarms")):
-        windows = frames.wholly(busy=state == "busy")
-        decided = windows & frames.decided
-        totals.shares[rate] = _busy_verdicts(frames, decided)
-        totals.shares[f"{rate}_overall"] = _busy_verdicts(frames, windows)
-        totals.counts[f"{state}_frames"] = count_true(decided)
-        totals.counts[f"undecided_{state}"] = count_true(windows & ~decided)
-        totals.counts[events] = count_true(decided & frames.decision)
-
-
-def _busy_verdicts(frames: Frames, counted: Bool) -> Sums:
-    undecided = count_true(counted & ~frames.decided)
-    return Sums(
-        parts=batch_sums(counted & frames.decision).tolist(),
-        wholes=batch_sums(counted).tolist(),
-        least=count_true(counted & frames.verdicts.strict) + undecided,
-        most=count_true(counted & frames.verdicts.lenient) + undecided,
-        decisions=count_true(counted),
-    )
-
-
-def _count_airtime(totals: Totals, schedule: Schedule, frames: Frames, time: Airtime) -> None:
-    sends = ~frames.decision
-    for name, part, whole in (
-        ("hole_utilization", time.clear, time.idle),
-        ("interference", time.collided, time.busy),
-        ("throughput", time.clear, np.full(len(frames), schedule.frame_ticks)),
-    ):
-        wholes = batch_sums(whole)
-        totals.shares[name] = Sums(
-            parts=batch_sums(part * sends).tolist(),
-            wholes=wholes.tolist(),
-            least=float(part @ (frames.decided & ~frames.verdicts.lenient)),
-            most=float(part @ (frames.decided & ~frames.verdicts.strict)),
-            decisions=min(wholes.sum() / schedule.frame_ticks, len(frames)),
-            is_binomial=False,
-        )
-    used = np.bincount(frames.channel[sends], time.clear[sends], len(frames.timetables))
-    idle = [
-        np.diff(timetable.periods(busy=False)).sum(dtype=float) for timetable in frames.timetables
-    ]
-    totals.ratios["channel_utilization"] = (used.tolist(), idle)
-
-
-def _count_perfect(totals: Totals, time: Airtime, perfect: Frames) -> None:
-    clear = float(time.clear @ ~perfect.busy)
-    collided = float(time.collided @ ~perfect.busy)
-    parts = {"hole_utilization": clear, "interference": collided, "throughput": clear}
-    for name, part in parts.items():
-        totals.ratios[f"{name}_perfect"] = (part, sum(totals.shares[name].wholes))
-
-
-def _count_periods(totals: Totals, schedule: Schedule, frames: Frames) -> None:
-    starts = np.arange(len(frames)) * schedule.frame_ticks
-    window_ends = starts + schedule.sensing_ticks - 1
-    holes = found = returns = 0
-    delays = []
-    for channel, timetable in enumerate(frames.timetables):
-        here = frames.channel == channel
-        idle = timetable.periods(busy=False)
-        holes += len(idle)
-        found += len(_first_within(idle, window_ends[here & ~frames.decision]))
-        busy = timetable.periods(busy=True)
-        busy = busy[busy[:, 0] > 0]
-        returns += len(busy)
-        delays.append(_first_within(busy, window_ends[here & frames.decision]))
-    reporting_ticks = schedule.decision_tick - schedule.sensing_ticks + 1
-    delays_s = (np.concatenate(delays) + reporting_ticks) / TICKS_PER_S
-    totals.counts["holes_found"] = found
-    totals.counts["holes_missed"] = holes - found
-    totals.counts["returns_noticed"] = len(delays_s)
-    totals.counts["returns_unnoticed"] = returns - len(delays_s)
-    totals.ratios["detection_delay_s"] = (delays_s.sum(), len(delays_s))
-
-
-def _first_within(periods: Int, times: Int) -> Int:
-    """For each period that holds one of the times, how long after its start the first comes."""
-    first = np.append(times, np.iinfo(np.int64).max)[np.searchsorted(times, periods[:, 0])]
-    return (first - periods[:, 0])[first < periods[:, 1]]
-
-
-def _count_reporting(
-    totals: Totals, schedule: Schedule, control: ControlChannel, frames: Frames, time: Airtime
-) -> None:
-    reports, used = _by_user(frames, time.clear * ~frames.decision, control.faults.users)
-    reports = reports - frames.withheld
-    totals.counts["late_reports"] = int(reports[~control.faults.on_time].sum())
-    totals.counts["lost_reports"] = frames.lost
-    totals.counts["handoffs"] = count_true(frames.changed[1:] & frames.sensed[:-1])
-    totals.ratios["report_bits"] = (control.bits * float(reports @ control.hops), len(frames))
-    totals.ratios["report_time_s"] = (control.duration_s, 1)
-    totals.ratios["user_throughput"] = (used.tolist(), len(frames) * schedule.frame_ticks)
-
-
-def _by_user(frames: Frames, used: Int, users: int) -> tuple[Any, Any]:
-    """Each user's count of reports, and its equal share of the ticks used while it was up."""
-    if frames.up is None:
-        return np.full(users, count_true(frames.sensed)), np.full(users, used.sum() / users)
-    reports = np.zeros(users, int)
-    shares = np.zeros(users)
-    step = 1 + _UNPACKED_AT_ONCE // users
-    for start in range(0, len(frames), step):
-        rows = slice(start, start + step)
-        up = np.unpackbits(frames.up[rows], axis=1, count=users)
-        reports += up[frames.sensed[rows]].sum(axis=0, dtype=int)
-        shares += used[rows] / np.maximum(up.sum(axis=1), 1) @ up
-    return reports, shares
+def _jain(throughputs: Real) -> float:
+    return ratio(throughputs.mean() ** 2, np.mean(throughputs**2))

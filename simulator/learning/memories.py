@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from simulator.core.own import learned
 from simulator.core.randomness import Streams
 from simulator.detectors import Memory, Model
 from simulator.detectors.calibration import Calibration, Target
+from simulator.events.blocks import Block
 from simulator.events.engine import Engine
-from simulator.events.frames import Frames
-from simulator.events.schedule import Setup
+from simulator.events.ledger import Ledger
+from simulator.events.looks import Sensed
+from simulator.events.setup import Setup
 from simulator.learning.thresholds import calibration_trials
 from simulator.recordings.replay import Purpose
 
@@ -28,6 +31,30 @@ _SLOW_STATES = 64
 _MOST_ROUNDS = 12
 
 
+class _Scores:
+    """What the one group of a run found."""
+
+    def __init__(self, channels: int, frames: int, busy: bool) -> None:
+        self._shape = (channels, frames)
+        self._busy = busy
+        self.held: list[Real] = []
+        """The scores of the windows in which the target is to hold."""
+        self.evidence: Any = None
+        """(channels, frames, ...), if that was asked for and anything was sensed."""
+
+    def add(self, block: Block, looks: list[Sensed], ledger: Ledger) -> None:
+        for look in looks:
+            is_held = look.decided & ~look.switched & (look.heard == self._busy)
+            self.held.append(look.entries["score"][is_held])
+            if look.evidence is None:
+                continue
+            if self.evidence is None:
+                self.evidence = np.full(self._shape + look.evidence.shape[2:], np.nan)
+            rows = np.flatnonzero(look.channel >= 0)
+            frames = block.frames.start + look.trials[rows]
+            self.evidence[look.channel[rows, 0], frames] = look.evidence[rows, 0]
+
+
 @tagged("learning.MemoryTask")
 @dataclass(frozen=True, eq=False)
 class MemoryTask:
@@ -35,6 +62,7 @@ class MemoryTask:
 
     model: Model
     setup: Setup
+    """Of one group."""
     target: Target
     streams: Streams
     device: str
@@ -51,7 +79,7 @@ class MemoryTask:
         # A pilot run tells how many frames count, and roughly where the threshold lies.
         pilot_frames = min(trials // 4, _MOST_PILOT_FRAMES)
         scores = self._held_scores(self._runs(model, pilot_frames, "calibrate", "pilot"))
-        share = max(len(scores) / pilot_frames, _RAREST_SHARE)
+        share = np.clip(len(scores) / pilot_frames, _RAREST_SHARE, 1)
         frames = math.ceil(1.1 * trials / share)
         return self._settled(self._calibrated(model, scores) or model, frames)
 
@@ -86,18 +114,17 @@ class MemoryTask:
 
     @property
     def _has_one_channel(self) -> bool:
-        return len(self.setup.schedule.traffics) == 1
+        return self.setup.schedule.channels == 1
 
     def _fit(self, memory: Memory, frames: int) -> Weights:
         if not memory.learns:
             return self.model.memory_weights
         single_frame = replace(self.model, detector=memory.base)
         runs = self._runs(single_frame, frames, "fit", "fit", evidence_for=memory)
-        evidence = np.concatenate([run.evidence for run in runs])
-        sensed = np.concatenate([run.channel for run in runs])
-        by_channel = np.full((len(self.setup.schedule.traffics), *evidence.shape), np.nan)
-        for channel, frames_on_it in enumerate(by_channel):
-            frames_on_it[sensed == channel] = evidence[sensed == channel]
+        seen = [run.evidence for run in runs if run.evidence is not None]
+        if not seen:
+            raise ValueError(f"policy: it senses nothing, so {memory.label} cannot learn")
+        by_channel = np.concatenate(seen, axis=1)
         return learned("detector", memory, "fit", by_channel)
 
     def _runs(
@@ -107,7 +134,7 @@ class MemoryTask:
         purpose: Purpose,
         name: str,
         evidence_for: Memory | None = None,
-    ) -> list[Frames]:
+    ) -> list[_Scores]:
         """So many frames: in one run, or in many if one would see few states of a slow process."""
         assert self.setup.world.propagation
         slowest_s = max(
@@ -117,16 +144,17 @@ class MemoryTask:
             1 if frames * self.setup.schedule.frame_s > _SLOW_STATES * slowest_s else _SLOW_STATES
         )
         length = math.ceil(frames / count)
-        streams = [self.streams.child("memory", name, run) for run in range(count)]
-        return [
-            Engine(self.setup, model, length, own, purpose, self.device, evidence_for).run()
-            for own in streams
-        ]
+        channels = self.setup.schedule.channels
+        runs = [_Scores(channels, length, self.target.is_busy) for _ in range(count)]
+        for number, run in enumerate(runs):
+            streams = self.streams.child("memory", name, number)
+            Engine(self.setup, [model], length, streams, purpose, self.device, evidence_for).run(
+                [run]
+            )
+        return runs
 
-    def _held_scores(self, runs: list[Frames]) -> Real:
-        """Those of the frames in which the target is to hold."""
-        busy = self.target.is_busy
-        return np.concatenate([run.score[run.wholly(busy) & run.decided] for run in runs])
+    def _held_scores(self, runs: list[_Scores]) -> Real:
+        return np.concatenate([scores for run in runs for scores in run.held])
 
     def _calibrated(self, model: Model, scores: Real) -> Model | None:
         rate = self.target.rate

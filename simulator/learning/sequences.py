@@ -18,8 +18,9 @@ from simulator.detectors.fitted import checked_scorer, some_rows, trained_weight
 from simulator.detectors.reception import Reception
 from simulator.detectors.rows import require_independent_rows
 from simulator.events.clock import Timetable
-from simulator.events.frames import perfect_choices
-from simulator.events.schedule import Setup
+from simulator.events.log import Log
+from simulator.events.perfect import perfect_engine
+from simulator.events.setup import Setup
 from simulator.learning import fitting
 from simulator.sampling.sampler import Sampler
 
@@ -82,14 +83,9 @@ class SequenceTask:
 
     def _parts(self, streams: Streams) -> Iterator[tuple[Real, Bool]]:
         schedule = self.setup.schedule
-        stretch = _SEQUENCES_IN_A_STRETCH * self._memory.frames * len(schedule.traffics)
+        stretch = _SEQUENCES_IN_A_STRETCH * self._memory.frames * schedule.channels
         count = math.ceil(self._sequences() * self._memory.frames / stretch)
-        end = count * stretch * schedule.frame_ticks
-        timetables = [
-            Timetable.draw(traffic, streams.rng("traffic", channel), end)
-            for channel, traffic in enumerate(schedule.traffics)
-        ]
-        sensed, busy = perfect_choices(schedule, timetables, count * stretch, streams.rng("policy"))
+        timetables, sensed, busy = self._perfect_run(count * stretch, streams)
         levels_db = streams.rng("snr").uniform(*self._span_db(), count).tolist()
         for index, snr_db in enumerate(progress(levels_db, count, "Training")):
             frames = np.arange(index * stretch, (index + 1) * stretch)
@@ -99,6 +95,14 @@ class SequenceTask:
                     own = streams.child(index, channel)
                     inputs, is_whole = self._observe(timetable, here, snr_db, own)
                     yield cut(inputs, busy[here], is_whole, self._memory.frames)
+
+    def _perfect_run(self, frames: int, streams: Streams) -> tuple[list[Timetable], Int, Bool]:
+        """Each channel's timetable, and each frame's channel with its state when sensing ends."""
+        setup = replace(self.setup, world=fitting.spanning(self.setup.world, (0, 0)))
+        engine = perfect_engine(setup, frames, streams)
+        log = Log(setup, frames, has_users=False)
+        engine.run([log])
+        return engine.air.by_channel, log.groups["channel"][:, 0], log.groups["busy"][:, 0]
 
     def _observe(
         self, timetable: Timetable, frames: Int, snr_db: float, streams: Streams

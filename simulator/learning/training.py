@@ -14,7 +14,7 @@ from simulator.detectors import Detector, Model
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
 from simulator.detectors.reception import Reporting
-from simulator.events.schedule import Setup
+from simulator.events.setup import Medium, Setup
 from simulator.learning.fitting import FitTask, at_any_level
 from simulator.learning.memories import MemoryTask
 from simulator.learning.senders import SenderTask, design_pfa
@@ -39,6 +39,8 @@ class Request:
         span_db: The SNRs to fit on, or None for the default.
         streams: Where all its chance comes from.
         is_known_to_hold: Whether the given thresholds hold, whatever their `conditions` say.
+        network: Where `setup` stands in for a group of a network, that group's own run. A memory
+            learns from it, and sets its threshold in it.
     """
 
     detector: AnyDetector
@@ -49,6 +51,7 @@ class Request:
     span_db: tuple[float, float] | None
     streams: Streams
     is_known_to_hold: bool = False
+    network: Setup | None = None
 
     @cached_property
     def counts(self) -> list[int]:
@@ -116,7 +119,7 @@ class Request:
         memory = self.detector.memory
         if not (memory and memory.supervised) or self.given:
             return None
-        setup = replace(self._run_setup, world=at_any_level(self.setup.world))
+        setup = replace(_essential(self.setup), world=at_any_level(self.setup.world))
         model = replace(model, detector=self.detector)
         return SequenceTask(model, setup, self.span_db, self.streams, device)
 
@@ -162,10 +165,17 @@ class Request:
 
     @cached_property
     def _run_setup(self) -> Setup:
-        if self.setup.schedule.handoff_s:
-            return self.setup
-        # Then no score depends on the time that reports take.
-        return replace(self.setup, schedule=replace(self.setup.schedule, reporting_s=0.0))
+        return _essential(self.network or self.setup)
+
+
+def _essential(setup: Setup) -> Setup:
+    """Without what no score can depend on, so that more runs share their training."""
+    if setup.schedule.hears_outcomes:
+        return setup
+    setup = replace(setup, medium=Medium(), hops=1)
+    if setup.schedule.handoff_s:
+        return setup
+    return replace(setup, schedule=replace(setup.schedule, reporting_s=0.0))
 
 
 _STAGES = (

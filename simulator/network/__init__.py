@@ -1,7 +1,7 @@
 """How reports travel: the control channel, who talks to whom, and users that fail."""
 
+from simulator.core.protocols import Catalog
 from simulator.network.cooperation import (
-    CATALOG,
     CENTER,
     Averaging,
     Centralized,
@@ -10,17 +10,29 @@ from simulator.network.cooperation import (
     Routing,
 )
 from simulator.network.delivery import Reports
+from simulator.network.grouping import Alone, Clusters, Grouping, Neighbours
 from simulator.network.links import Failures, Link
 
 __all__ = [
     "CATALOG",
     "CENTER",
+    "Alone",
     "Averaging",
     "Centralized",
+    "Clusters",
     "Consensus",
     "Failures",
+    "Grouping",
     "Link",
+    "Neighbours",
     "Relayed",
     "Reports",
     "Routing",
 ]
+
+CATALOG: Catalog = {
+    "centralized": Centralized,
+    "relayed": Relayed,
+    "consensus": Consensus,
+    "alone": Alone,
+}

@@ -41,6 +41,8 @@ class ControlChannel:
     duration_s: float
     """From the end of sensing to the decision."""
     faults: Faults
+    turn_s: float
+    """The time in which one report is sent over one hop."""
 
 
 def plan(
@@ -87,7 +89,7 @@ def _plan_routes(
         fading=Fading(link, packet.guarded_bits, relays) if link.fades else None,
     )
     duration_s = float(min(arrival_s.max(), _deadline_s(link)))
-    return ControlChannel(packet.bits, hops, duration_s, faults)
+    return ControlChannel(packet.bits, hops, duration_s, faults, link.sending_s(packet.bits))
 
 
 def _count_hops(routes: list[tuple[int, object]], users: int) -> Int:
@@ -124,7 +126,8 @@ def _plan_exchanges(
     if np.ndim(survival):  # an exchange is as good as the poorer of its two users' links
         survival = survival[pairs].min(axis=1, keepdims=True)
     faults = ExchangeFaults(on_time, survival, 0.0, failures, pairs, weights, rounds)
-    return ControlChannel(packet.bits, np.full(users, rounds), rounds * round_s, faults)
+    hops = np.full(users, rounds)
+    return ControlChannel(packet.bits, hops, rounds * round_s, faults, link.sending_s(packet.bits))
 
 
 def _deadline_s(link: Link) -> float:

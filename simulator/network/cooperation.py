@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator
 
 from simulator.core.arrays import Int, Real
 from simulator.core.models import model
-from simulator.core.protocols import Catalog, overrides
+from simulator.core.protocols import overrides
 from simulator.core.validation import Count, suggest
 
 if TYPE_CHECKING:
@@ -168,6 +168,3 @@ class Consensus(Averaging):
         pairs = np.array(self.layout(users).edges, int).reshape(-1, 2)
         degrees = np.bincount(pairs.ravel(), minlength=users)
         return pairs, 1 / (1 + degrees[pairs].max(axis=1))
-
-
-CATALOG: Catalog = {"centralized": Centralized, "relayed": Relayed, "consensus": Consensus}

@@ -61,6 +61,12 @@ class Delivery:
     lost: Int | int = 0
     """How many reports, or exchanges, were lost in each trial."""
 
+    def rows(self, rows: Int) -> Delivery:
+        """That of those trials alone."""
+        if self is IDEAL:
+            return self
+        return Delivery(*(part[rows] if np.ndim(part) else part for part in vars(self).values()))
+
     def carry(self, sent: Reports) -> Reports:
         """The reports as they reach whoever decides."""
         arrived = sent.arrived if self.arrived is None else sent.arrived & self.arrived

@@ -15,6 +15,8 @@ from simulator.setting import Setting
 
 ErrorRate: TypeAlias = Annotated[Share, Field(le=0.5)]
 
+PER_USER = ("loss", "bit_error_rate", "delay_s", "snr_db")
+"""The fields of a link that can have one value for each user."""
 _FADING_STATES = 2000
 
 
@@ -59,7 +61,7 @@ class Link:
             raise ValueError("fading: it acts only with snr_db")
 
     def require(self, setting: Setting) -> None:
-        for name in ("loss", "bit_error_rate", "delay_s", "snr_db"):
+        for name in PER_USER:
             setting.require_one_each(name, getattr(self, name))
 
     @property

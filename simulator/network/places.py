@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Real
+from simulator.core.compiled import helper
 from simulator.core.models import model
 from simulator.core.validation import NonNegative, Number, Positive
 from simulator.setting import Setting
 
 Point = tuple[Number, Number]
 _NEAREST_M = 1.0
+
+
+@helper
+def path_loss_db(range_m: Any, reference_m: float, exponent: float) -> Any:
+    return 10 * exponent * np.log10(np.maximum(range_m, _NEAREST_M) / reference_m)
 
 
 @dataclass(frozen=True)
@@ -70,26 +77,31 @@ class Places:
 
     def drops(self, rng: Generator, users: int, count: int) -> Drop:
         """So many independent drops at once, on a leading axis."""
-        scattered = self._scattered(rng, (count, users + 1))
+        users_m, primary_m = self.positions(rng, users, count)
+        return Drop(users_m, primary_m, self._gain_db(rng, users_m, primary_m, count))
+
+    def positions(self, rng: Generator, users: int, count: int) -> tuple[Real, Real]:
+        """Those of the users and the primary in so many drops, or in one if they are given."""
+        scattered = self.scattered(rng, (count, users + 1))
         users_m = scattered[:, 1:] if self.users_m is None else np.array([self.users_m])
         primary_m = scattered[:, 0] if self.primary_m is None else np.array([self.primary_m])
-        return Drop(users_m, primary_m, self._gain_db(rng, users_m, primary_m, count))
+        return users_m, primary_m
 
     def another_transmitter(self, rng: Generator, drop: Drop, position_m: Point | None) -> Drop:
         """The same users, and a transmitter with a place and shadowing of its own."""
-        place_m = self._scattered(rng, ()) if position_m is None else np.array(position_m)
+        place_m = self.scattered(rng, ()) if position_m is None else np.array(position_m)
         gain_db = self._gain_db(rng, drop.users_m[None], place_m[None], count=1)[0]
         return Drop(drop.users_m, place_m, gain_db)
 
-    def _scattered(self, rng: Generator, shape: tuple[int, ...]) -> Real:
+    def scattered(self, rng: Generator, shape: tuple[int, ...]) -> Real:
+        """Points anywhere in the square, (*shape, 2)."""
         return self.area_m * (rng.random((*shape, 2)) - 0.5)
 
     def _gain_db(self, rng: Generator, users_m: Real, transmitter_m: Real, count: int) -> Real:
         range_m = np.linalg.norm(users_m - transmitter_m[:, None], axis=2)
-        ratio = np.maximum(range_m, _NEAREST_M) / self.reference_m
         normals = rng.normal(size=(count, users_m.shape[1], 1))
         shadowing_db = self.shadowing_db * (self._mixing(users_m) @ normals)[..., 0]
-        return shadowing_db - 10 * self.exponent * np.log10(ratio)
+        return shadowing_db - path_loss_db(range_m, self.reference_m, self.exponent)
 
     def _mixing(self, users_m: Real) -> Real:
         """The matrix that turns independent normals into correlated ones, for each layout."""

@@ -3,9 +3,11 @@
 from simulator.plot.animation import animate
 from simulator.plot.curves import confusion_matrix, curves, heatmap, pd_vs_snr, pd_vs_users, roc
 from simulator.plot.features import cyclic_spectrum, manifold, training_curve
-from simulator.plot.places import channel_use, network_map
+from simulator.plot.holes import hole_map
+from simulator.plot.places import network_map
 from simulator.plot.spectrograms import spectrogram
 from simulator.plot.timelines import timeline
+from simulator.plot.usage import channel_use, user_timelines
 
 __all__ = [
     "animate",
@@ -14,6 +16,7 @@ __all__ = [
     "curves",
     "cyclic_spectrum",
     "heatmap",
+    "hole_map",
     "manifold",
     "network_map",
     "pd_vs_snr",
@@ -22,4 +25,5 @@ __all__ = [
     "spectrogram",
     "timeline",
     "training_curve",
+    "user_timelines",
 ]

@@ -17,6 +17,7 @@ from simulator.detectors.statistics import floored_eigenvalues
 from simulator.plot import style
 from simulator.sampling.sampler import Sampler
 from simulator.scenario import Scenario
+from simulator.studies.samples import checked_setup
 
 _MOST_COLUMNS = 180
 
@@ -28,7 +29,7 @@ class Chart:
     """
 
     def __init__(self, scenario: Scenario, trials: int, seed: int) -> None:
-        self.setup = scenario.setup(seed)
+        self.setup = checked_setup(scenario, seed)
         self.trials = trials
         self.streams = Streams(seed).child("chart")
         noise = Sampler(self.setup.world.honest.idle, 1, self.streams, "fit")

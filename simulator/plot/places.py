@@ -1,4 +1,4 @@
-"""Where things happen: the network's map, and the licensed channels over time."""
+"""The network's map."""
 
 from __future__ import annotations
 
@@ -7,24 +7,29 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.patches import Circle
 
-from simulator.core.arrays import Real, runs
+from simulator.core.arrays import Real
 from simulator.core.ranges import Uniform
 from simulator.network import CENTER
+from simulator.network.nearby import Nearby
 from simulator.network.places import Drop
 from simulator.plot import style
-from simulator.plot.timelines import draw_primary, transmissions_s
 from simulator.scenario import Scenario
+from simulator.scenario.assembly import Assembly
+from simulator.scenario.geography import Geography
 from simulator.studies.simulation import Run
 
-_MOST_FRAMES = 1000
 _MOST_NAMED = 30
+_NAME_BOX = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
 
 
 def network_map(
     source: Scenario | Run, ax: Axes | None = None, seed: int = 0, drop: int = 0
 ) -> Axes:
-    """Users by their SNR, their links, and the primary. Without places the layout is schematic.
+    """Users by their SNR, their links, and the primaries, at the start of a run.
+
+    A user's SNR is that of the strongest primary. Without places the layout is schematic.
 
     Args:
         source: A scenario, or a run.
@@ -38,54 +43,117 @@ def network_map(
         'East (m)'
     """
     scenario = source.scenario if isinstance(source, Run) else source
-    seed = source.seed if isinstance(source, Run) else seed
-    ax = style.axes(ax)
-    placed = scenario.drop(seed, drop)
-    if placed:
+    if isinstance(source, Run):
+        seed = source.seed
+        drop = source.case.drop
+    ax = style.axes(ax) if scenario.is_plain else style.axes(ax, (7, 5.6))
+    geography = scenario.geography(seed, drop)
+    if geography:
         ax.set(xlabel="East (m)", ylabel="North (m)")
     else:
         ax.set(xticks=[], yticks=[], xlabel="Schematic: no places given")
-    where = placed or _schematic(scenario.users)
-    center = where.users_m.mean(axis=0) if placed else np.zeros(2)
-    graph = scenario.cooperation.layout(scenario.users)
-    nodes: dict[Any, Any] = {**dict(enumerate(where.users_m)), CENTER: center}
-    links = [(nodes[a], nodes[b]) for a, b in graph.edges]
-    ax.add_collection(
-        LineCollection(links, colors=style.GREY, linewidths=1, zorder=0, label="link")
-    )
-    _draw_users(scenario, where, ax)
-    if CENTER in graph:
-        _mark(ax, center, marker="s", s=70, color=style.DARK, label="fusion center")
-    star = _mark(ax, where.primary_m, marker="*", s=260, color=style.RED, label="primary")
-    star.set_gid("primary")
-    if impostor := scenario.impostor_drop(seed, drop):
-        _mark(ax, impostor.primary_m, marker="X", s=140, color=style.ORANGE, label="emulator")
+    drops = _drops(scenario, geography)
+    users_m = drops[0].users_m
+    if scenario.has_groups:
+        links, centers_m = _group_links(Assembly(scenario, seed, drop).setup.groups, users_m)
+    else:
+        links, centers_m = _links(scenario, users_m, users_m.mean(axis=0) * bool(geography))
+    if len(links):
+        lines = LineCollection(links, colors=style.GREY, linewidths=1, zorder=0, label="link")
+        ax.add_collection(lines)
+    _draw_users(scenario, drops, ax)
+    if len(centers_m):
+        size = marker_size(scenario.users)
+        mark(ax, centers_m, marker="s", s=size, color=style.DARK, label="fusion center")
+    draw_primaries(scenario, np.array([one.primary_m for one in drops]), ax)
+    if geography and scenario.impostor is not None:
+        impostor_m = geography.drop(len(scenario.traffics)).primary_m
+        mark(ax, impostor_m, marker="X", s=140, color=style.ORANGE, label="emulator")
     ax.margins(0.15)
     ax.set_aspect("equal", adjustable="datalim")
-    ax.legend(fontsize="small", markerscale=0.6, loc="upper left")
+    if scenario.is_plain:
+        ax.legend(fontsize="small", markerscale=0.6, loc="upper left")
+    else:
+        style.legend_below(ax)
     return ax
 
 
-def _mark(ax: Axes, points: Real, **look: Any) -> PathCollection:
+def _drops(scenario: Scenario, geography: Geography | None) -> list[Drop]:
+    """One for each primary that has a place of its own."""
+    count = len(scenario.primaries or [None])
+    if geography:
+        return [geography.drop(primary) for primary in range(count)]
+    return [_schematic(scenario.users, primary / count) for primary in range(count)]
+
+
+def _links(scenario: Scenario, users_m: Real, center_m: Real) -> tuple[Any, Any]:
+    cooperation: Any = scenario.cooperation
+    graph = cooperation.layout(scenario.users)
+    nodes: dict[Any, Any] = {**dict(enumerate(users_m)), CENTER: center_m}
+    return [(nodes[a], nodes[b]) for a, b in graph.edges], [center_m] * (CENTER in graph)
+
+
+def _group_links(groups: Any, users_m: Real) -> tuple[Any, Any]:
+    users = np.arange(len(users_m))
+    if groups.overlap:
+        nearby = Nearby.along(users_m[None], groups.range_m)
+        members, sizes = nearby.neighbours(users_m, 0 * users, groups.largest)
+        others = members[np.arange(groups.largest) < sizes[:, None]]
+        return np.stack([users_m[np.repeat(users, sizes)], users_m[others]], axis=1), []
+    sums_m = np.transpose([np.bincount(groups.of_user, axis) for axis in users_m.T])
+    centers_m = sums_m / groups.sizes[:, None]
+    links = np.stack([users_m, centers_m[groups.of_user]], axis=1)
+    return links[groups.sizes[groups.of_user] > 1], centers_m[groups.sizes > 1]
+
+
+def draw_primaries(scenario: Scenario, places_m: Real, ax: Axes) -> PathCollection:
+    """Stars, with their protected ranges and channels."""
+    stars = mark(ax, places_m, marker="*", s=260, color=style.RED, label="primary", zorder=3)
+    stars.set_gid("primary")
+    label = "protected range"
+    for primary, place_m in zip(scenario.primaries or (), places_m, strict=False):
+        if primary.protected_m:
+            look = {"fill": False, "color": style.RED, "linestyle": "--", "linewidth": 0.7}
+            ax.add_patch(Circle(tuple(place_m), primary.protected_m, label=label, **look))
+            label = "_"
+        if scenario.channels > 1 and len(places_m) <= _MOST_NAMED:
+            _name(ax, f"ch {primary.channel}", place_m, bbox=_NAME_BOX)
+    return stars
+
+
+def marker_size(users: int) -> float:
+    """Of a user's marker."""
+    return float(np.clip(2000 / users, 2, 70))
+
+
+def _name(ax: Axes, text: str, place_m: Any, **look: Any) -> None:
+    ax.annotate(text, place_m, xytext=(6, 6), textcoords="offset points", fontsize="small", **look)
+
+
+def mark(ax: Axes, points: Real, **look: Any) -> PathCollection:
     x, y = np.reshape(points, (-1, 2)).T
     return ax.scatter(x, y, **{"edgecolors": "black", **look})
 
 
-def _schematic(users: int) -> Drop:
-    """The users on a circle, with the primary to their left."""
+def _schematic(users: int, lift: float) -> Drop:
+    """The users on a circle, with a primary to their left."""
     angles = 2 * np.pi * np.arange(users) / users
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    return Drop(circle, np.array([-2.0, 0]), np.zeros(users))
+    return Drop(circle, np.array([-2.0, -lift]), np.zeros(users))
 
 
-def _draw_users(scenario: Scenario, where: Drop, ax: Axes) -> None:
+def _draw_users(scenario: Scenario, drops: list[Drop], ax: Axes) -> None:
     snr = scenario.snr_db
-    snr_db = where.gain_db + ((snr.low + snr.high) / 2 if isinstance(snr, Uniform) else snr)
-    dots = _mark(
+    usual_db = (snr.low + snr.high) / 2 if isinstance(snr, Uniform) else snr
+    own_db = [getattr(primary, "snr_db", None) for primary in scenario.primaries or [None]]
+    levels = zip(drops, own_db, strict=True)
+    snr_db = np.max([one.gain_db + (usual_db if x is None else x) for one, x in levels], axis=0)
+    where = drops[0]
+    dots = mark(
         ax,
         where.users_m,
         c=snr_db,
-        s=70,
+        s=marker_size(scenario.users),
         cmap=style.COLOUR_MAP,
         label="user",
         vmin=snr_db.min() - 1,
@@ -96,61 +164,8 @@ def _draw_users(scenario: Scenario, where: Drop, ax: Axes) -> None:
     else:
         dots.set_label(f"user, {snr_db[0]:.3g} dB")
     for user, place in enumerate(where.users_m if scenario.users <= _MOST_NAMED else ()):
-        ax.annotate(str(user), place, xytext=(6, 6), textcoords="offset points", fontsize="small")
+        _name(ax, str(user), place)
     indices = [user for attack in scenario.attacks for user in getattr(attack, "indices", [])]
     liars = where.users_m[indices]
     if len(liars):
-        _mark(ax, liars, s=220, facecolors="none", edgecolors=style.RED, label="liar")
-
-
-def channel_use(
-    run: Run, ax: Axes | None = None, start_s: float = 0, stop_s: float | None = None
-) -> Axes:
-    """Each licensed channel's occupancy and use over time.
-
-    Args:
-        run: The result of `simulate`.
-        ax: The axes to draw in. By default a new figure is made.
-        start_s: The first second to show.
-        stop_s: The last. By default 1,000 frames are shown.
-    """
-    frame_s = run.scenario.frame_s
-    ax = style.axes(ax, (10, 3.2))
-    stop_s = min(run.duration_s, start_s + _MOST_FRAMES * frame_s if stop_s is None else stop_s)
-    rows = slice(int(start_s / frame_s), int(np.ceil(stop_s / frame_s)))
-    draw_primary(run, ax, start_s, stop_s)
-    for channel in range(len(run.scenario.traffics)):
-        spans, collisions = transmissions_s(run, rows, channel)
-        first = channel == 0
-        ax.broken_barh(
-            spans,
-            (channel - 0.15, 0.3),
-            color=style.BLUE,
-            linewidth=0,
-            label="transmitting" if first else None,
-        )
-        ax.broken_barh(
-            collisions,
-            (channel - 0.35, 0.7),
-            color=style.RED,
-            linewidth=0.5,
-            label="collision" if first else None,
-        )
-    trace = run.trace.isel(time=rows)
-    refused = trace["decision"].values & run.frames.sensed[rows]
-    ax.plot(
-        trace["time"][refused],
-        trace["channel"][refused],
-        "|",
-        color=style.DARK,
-        markersize=4,
-        label="sensed busy",
-    )
-    retuning = runs(~run.frames.sensed[rows]) + rows.start
-    if len(retuning):
-        spans = np.column_stack([retuning[:, 0], np.diff(retuning)]) * frame_s
-        height = (-0.5, len(run.scenario.traffics))
-        ax.broken_barh(spans, height, color=style.ORANGE, alpha=0.25, linewidth=0, label="hand-off")
-    ax.set(xlabel="Time (s)", ylabel="Licensed channel", xlim=(start_s, stop_s))
-    style.legend_beside(ax)
-    return ax
+        mark(ax, liars, s=220, facecolors="none", edgecolors=style.RED, label="liar")

@@ -38,9 +38,21 @@ _TITLES = {
     "hole_utilization": "Hole utilization (share of idle time)",
     "interference": "Interference (share of busy time)",
     "throughput": "Throughput (share of time)",
+    "packet_delay_s": "Mean packet delay (s)",
+    "packet_delay_p95_s": "95th percentile of the packet delay (s)",
+    "fairness": "Jain's fairness index",
+    "delivered_per_s": "Packets delivered in a second",
     "outage": "Share of drops below the target Pd",
 }
-_UNITS = {"_s": "s", "_hz": "Hz", "_db": "dB", "_samples": "samples"}
+_UNITS = {
+    "_s": "s",
+    "_hz": "Hz",
+    "_db": "dB",
+    "_j": "J",
+    "_m": "m",
+    "_mps": "m/s",
+    "_samples": "samples",
+}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
@@ -69,8 +81,14 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$").lstrip("_")
 
 
-def legend_beside(ax: Axes) -> None:
-    ax.legend(loc="center left", bbox_to_anchor=(1.005, 0.5), fontsize="small", frameon=False)
+def legend_beside(ax: Axes, **entries: Any) -> None:
+    place = (1.005, 0.5)
+    ax.legend(loc="center left", bbox_to_anchor=place, fontsize="small", frameon=False, **entries)
+
+
+def legend_below(ax: Axes) -> None:
+    place = (0.5, -0.11)
+    ax.legend(loc="upper center", bbox_to_anchor=place, ncols=4, fontsize="small", frameon=False)
 
 
 def binned(values: Real, starts: np.ndarray) -> Real:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +12,8 @@ import xarray
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simulator.events.clock import TICKS_PER_S, ticks
-from simulator.events.tuning import RETUNING
+from simulator.events.clock import TICKS_PER_S
+from simulator.events.tuning import ASLEEP, RETUNING
 from simulator.plot import style
 from simulator.studies.simulation import Run
 
@@ -21,7 +22,11 @@ _BINS = 250
 
 
 def timeline(
-    run: Run, ax: Sequence[Axes] | None = None, start_s: float = 0, stop_s: float | None = None
+    run: Run,
+    ax: Sequence[Axes] | None = None,
+    start_s: float = 0,
+    stop_s: float | None = None,
+    group: int = 0,
 ) -> Figure:
     """Primary, score, decisions, transmissions and running shares, as a figure of five panels.
 
@@ -32,6 +37,7 @@ def timeline(
         ax: Five axes to draw in. By default a new figure is made.
         start_s: The first second to show.
         stop_s: The last. By default that is the run's end.
+        group: Whose scores, decisions and transmissions, if there are several groups.
 
     Example:
         >>> import simulator as sim
@@ -39,18 +45,15 @@ def timeline(
         >>> len(timeline(run).axes)
         5
     """
-    if not isinstance(run, Run):
-        raise ValueError(f"run: must be the result of simulate, not a {type(run).__name__}")
-    frame_s = run.scenario.frame_s
+    require_run(run)
     stop_s = run.duration_s if stop_s is None else min(stop_s, run.duration_s)
-    rows = slice(max(0, int(start_s / frame_s)), int(np.ceil(stop_s / frame_s - 1e-6)))
-    trace = run.trace.isel(time=rows)
-    if not trace.sizes["time"]:
-        raise ValueError(f"start_s: {start_s:g} to {stop_s:g} s holds no frame of the run")
+    trace = between(of_group(run, group), run, start_s, stop_s)
     if ax is None:
         layout = {"height_ratios": [0.8, 2.4, 1.1, 1, 1.6], "layout": "constrained"}
         figure, ax = plt.subplots(5, sharex=True, figsize=(11, 7.5), **layout)  # type: ignore[call-overload]
-        figure.suptitle(style.literal(_title(run)))
+        figure.suptitle(
+            style.literal(_title(run) + f"; group {group} shown" * run.scenario.has_groups)
+        )
     elif np.shape(ax) != (5,):  # type: ignore[arg-type]
         raise ValueError("ax: the timeline needs five axes, as from plt.subplots(5, sharex=True)")
     panels = list(ax)
@@ -60,7 +63,7 @@ def timeline(
         draw_primary(run, panels[0], start_s, stop_s)
         draw_scores(trace, panels[1])
         _decisions(trace, panels[2])
-        _transmissions(run, rows, panels[3])
+        _transmissions(run, trace, panels[3])
     _running_shares(run, panels[4])
     for panel in panels:
         style.legend_beside(panel)
@@ -68,16 +71,40 @@ def timeline(
     return panels[0].figure.figure  # the second step leads out of a subfigure
 
 
+def require_run(run: Any) -> None:
+    if not isinstance(run, Run):
+        raise ValueError(f"run: must be the result of simulate, not a {type(run).__name__}")
+
+
+def of_group(run: Run, group: int) -> xarray.Dataset:
+    """One group's trace, with the tick at which each frame's sending could start."""
+    starts = run.log.groups["start"]
+    if not 0 <= group < starts.shape[1]:
+        raise ValueError(f"group: there are {starts.shape[1]}, counted from 0")
+    trace = run.trace.isel(group=group, missing_dims="ignore")
+    return trace.assign(start=("time", starts[:, group]))
+
+
+def between(table: xarray.Dataset, run: Run, start_s: float, stop_s: float) -> xarray.Dataset:
+    """The rows whose frames lie at least partly between these times."""
+    row_s = run.scenario.frame_s * table.attrs["every_frames"]
+    rows = slice(max(0, int(start_s / row_s)), max(0, int(np.ceil(stop_s / row_s - 1e-6))))
+    table = table.isel(time=rows)
+    if not table.sizes["time"]:
+        raise ValueError(f"start_s: {start_s:g} to {stop_s:g} s holds no frame of the run")
+    return table
+
+
 def _title(run: Run) -> str:
     metrics = run.metrics
-    title = f"{run.model.label}: Pd {metrics.pd:.3f}, Pfa {metrics.pfa:.3f}"
+    title = f"{run.label}: Pd {metrics.pd:.3f}, Pfa {metrics.pfa:.3f}"
     if metrics.undecided_busy + metrics.undecided_idle:
         title += f"; with undecided frames, {metrics.pd_overall:.3f} and {metrics.pfa_overall:.3f}"
     return title
 
 
 def draw_primary(run: Run, ax: Axes, start_s: float, stop_s: float) -> None:
-    channels = len(run.scenario.traffics)
+    channels = run.scenario.channels
     for channel in range(channels):
         periods = run.busy_periods_s(channel)
         periods = periods[(periods[:, 1] > start_s) & (periods[:, 0] < stop_s)]
@@ -96,18 +123,23 @@ def draw_primary(run: Run, ax: Axes, start_s: float, stop_s: float) -> None:
 def _errors(trace: xarray.Dataset) -> dict[str, tuple[np.ndarray, str, str]]:
     busy, decision, decided = (trace[name].values for name in ("busy", "decision", "decided"))
     clean = decided & ~trace["switched"].values
-    return {
+    exposed = trace["exposed"].values
+    errors = {
         "miss": (clean & busy & ~decision, style.RED, "x"),
-        "false alarm": (clean & ~busy & decision, style.BLUE, "^"),
+        "false alarm": (clean & ~busy & ~exposed & decision, style.BLUE, "^"),
     }
+    if exposed.any():
+        errors["exposed"] = (clean & exposed & decision, style.DARK, "v")
+    return errors
 
 
 def _unscored(trace: xarray.Dataset) -> dict[str, tuple[np.ndarray, str, str]]:
     """The kinds of frame without a score that the trace has."""
-    retuning = trace["channel"].values == RETUNING
+    channel = trace["channel"].values
     kinds = {
-        "undecided": (~trace["decided"].values & ~retuning, style.PINK, "s"),
-        "hand-off": (retuning, style.ORANGE, "|"),
+        "undecided": (~trace["decided"].values & (channel >= 0), style.PINK, "s"),
+        "hand-off": (channel == RETUNING, style.ORANGE, "|"),
+        "asleep": (channel == ASLEEP, style.GREEN, "_"),
     }
     return {label: kind for label, kind in kinds.items() if kind[0].any()}
 
@@ -144,27 +176,23 @@ def _decisions(trace: xarray.Dataset, ax: Axes) -> None:
     ax.set(yticks=[0, 1], yticklabels=["idle", "busy"], ylim=(-0.3, 1.3), ylabel="Decision")
 
 
-def transmissions_s(run: Run, rows: slice, channel: int | None = None) -> tuple[Any, Any]:
-    """(start, length) of each transmission in these frames, and of its parts that collided."""
-    time = run.airtime
-    frames = run.frames
-    sent = np.arange(len(frames.busy))[rows]
-    sent = sent[~frames.decision[sent] & ((frames.channel[sent] == channel) | (channel is None))]
-    spans = np.column_stack([time.start[sent], (time.clear + time.collided)[sent]])
+def transmissions_s(run: Run, trace: xarray.Dataset) -> tuple[Any, Any]:
+    """(start, length) of each transmission in a group's trace, and of its parts that did harm."""
+    sent = trace.isel(time=trace["transmit_s"].values > 0)
+    spans = np.column_stack([sent["start"].values / TICKS_PER_S, sent["transmit_s"].values])
+    harmful = sent["collision_s"].values > 0
+    channels = sent["channel"].values[harmful]
+    periods = {channel: run.busy_periods_s(channel) for channel in np.unique(channels).tolist()}
     collisions = []
-    periods = [timetable.periods(busy=True) for timetable in frames.timetables]
-    for frame, (start, length) in zip(sent, spans, strict=True):
-        if time.collided[frame]:
-            busy = periods[frames.channel[frame]]
-            near = slice(
-                np.searchsorted(busy[:, 1], start), np.searchsorted(busy[:, 0], start + length)
-            )
-            collisions += [(a, b - a) for a, b in np.clip(busy[near], start, start + length)]
-    return spans / TICKS_PER_S, np.reshape(collisions, (-1, 2)) / TICKS_PER_S
+    for channel, (start, length) in zip(channels.tolist(), spans[harmful], strict=True):
+        busy = periods[channel]
+        near = slice(busy[:, 1].searchsorted(start), busy[:, 0].searchsorted(start + length))
+        collisions += [(a, b - a) for a, b in np.clip(busy[near], start, start + length)]
+    return spans, np.reshape(collisions, (-1, 2))
 
 
-def _transmissions(run: Run, rows: slice, ax: Axes) -> None:
-    spans, collisions = transmissions_s(run, rows)
+def _transmissions(run: Run, trace: xarray.Dataset, ax: Axes) -> None:
+    spans, collisions = transmissions_s(run, trace)
     ax.broken_barh(spans, (0, 1), color=style.SKY, linewidth=0, label="transmitting")
     ax.broken_barh(collisions, (0, 1.6), color=style.RED, linewidth=0.5, label="collision")
     ax.set(yticks=[], ylim=(0, 1.7), ylabel="Secondaries")
@@ -176,7 +204,7 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     frames = np.diff(starts, append=trace.sizes["time"])
     busy = trace["busy"].values
     score = trace["score"].values
-    all_s = frames * run.scenario.frame_s * len(run.scenario.traffics)
+    all_s = frames * run.scenario.frame_s * run.scenario.channels
     panels[0].fill_between(
         time,
         1 - style.binned(trace["idle_s"].values, starts) / all_s,
@@ -209,7 +237,7 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     panels[1].set_ylabel("Score")
     kinds = _errors(trace) | _unscored(trace)
     for dashes, (label, (chosen, colour, _)) in zip(
-        ("-", ":", "--", "-."), kinds.items(), strict=False
+        itertools.cycle(("-", ":", "--", "-.")), kinds.items(), strict=False
     ):
         panels[2].step(
             time,
@@ -230,21 +258,20 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
 
 
 def _running_shares(run: Run, ax: Axes) -> None:
-    time = run.airtime
-    sends = ~run.frames.decision
-    every = slice(None, None, 1 + len(sends) // _MOST_FRAMES)
-    ends_s = np.arange(1, len(sends) + 1)[every] * ticks(run.scenario.frame_s) / TICKS_PER_S
+    """Of the whole network."""
+    frames = run.log.frames
+    scenario = run.scenario
+    idle = scenario.users * scenario.channels * scenario.schedule.frame_ticks - frames["busy"]
+    every = slice(None, None, 1 + len(idle) // _MOST_FRAMES)
+    ends_s = (1 + np.arange(len(idle))[every] * run.log.group_stride) * scenario.frame_s
     for part, whole, label, colour, dashes in (
-        (time.clear, time.idle, "hole utilization", style.GREEN, "-"),
-        (time.collided, time.busy, "interference", style.RED, "-."),
+        (frames["used"], idle, "hole utilization", style.GREEN, "-"),
+        (frames["harmed"], frames["busy"], "interference", style.RED, "-."),
     ):
-        total = np.cumsum(whole, dtype=float)[every]
-        share = np.cumsum(part * sends)[every] / np.where(total > 0, total, np.nan)
+        total = np.cumsum(whole)[every]
+        share = np.cumsum(part)[every] / np.where(total > 0, total, np.nan)
         ax.plot(ends_s, share, color=colour, linestyle=dashes, label=label)
-    ax.axhline(
-        run.metrics.hole_utilization_perfect,
-        color=style.GREEN,
-        linestyle=":",
-        label="with perfect sensing",
-    )
+    perfect = run.metrics.hole_utilization_perfect
+    if not np.isnan(perfect):
+        ax.axhline(perfect, color=style.GREEN, linestyle=":", label="with perfect sensing")
     ax.set(ylabel="Share so far", ylim=(0, 1.02))

@@ -11,13 +11,14 @@ import numpy as np
 
 from simulator.attacks import Impostor
 from simulator.core import covariance
-from simulator.core.arrays import Bool, Int, Real, power, returned, to_real, window_edges
+from simulator.core.arrays import Bool, Int, Real, power, returned, window_edges
 from simulator.core.devices import CPU
-from simulator.core.models import is_built_in, tagged
+from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
 from simulator.recordings.replay import Purpose
+from simulator.sampling.noises import NoiseSource, like
 from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
 from simulator.signals import drawing
@@ -54,17 +55,7 @@ class Sampler:
     def chunk(self) -> int:
         """How many trials are drawn at once."""
         users = self.world.frontend.users
-        if isinstance(self.representation, int):
-            return _clipped(2**18 // (self.representation * users**2), 4096)
-        if self.representation == "powers":
-            return _clipped(2**17 // users, 8192)
-        margin = sum(self.world.propagation.margins) if self.world.propagation else 0
-        values = users * (self.world.frontend.samples + margin)
-        if values > MAX_VALUES:
-            raise ValueError(
-                f"samples: where all are drawn, users x samples is limited to {MAX_VALUES:,}"
-            )
-        return _clipped((2**19 if self.device == CPU else 2**24) // values, 1024)
+        return trials_at_once(self.world, self.representation, users, self.device)
 
     def fresh(self) -> Sampler:
         """The same sampler, with a new copy of any impostor."""
@@ -112,8 +103,8 @@ class Sampler:
         return snr
 
     @cached_property
-    def _noise(self) -> Any:
-        return self.world.frontend.noise_for(self.purpose)
+    def _noise(self) -> NoiseSource:
+        return NoiseSource(self.world.frontend, self.purpose, self.device)
 
     @cached_property
     def signal(self) -> Any:
@@ -154,7 +145,7 @@ class Sampler:
             gains[sent.trials] = sent.amplitudes * sent.fading(self.world, self.signal)
             energies[sent.trials] = self._energies(sent, edges)
         rng = streams.rng("noise")
-        noise_powers = self._noise_powers(rng, on)
+        noise_powers = self._noise.powers(rng, len(on)) * self._noise.level(on)[:, None]
         if self.representation == "powers":
             data = covariance.draw_powers(rng, gains, energies, noise_powers, edges[-1], real)
         else:
@@ -175,61 +166,33 @@ class Sampler:
             )
         return energies
 
-    def _noise_powers(self, rng: np.random.Generator, on: Bool) -> Real:
-        shape = (len(on), self.world.frontend.users)
-        powers = returned("noise: `powers`", self._noise.powers(rng, *shape), shape, kinds="iuf")
-        if powers.min() < 0:
-            raise ValueError("noise: `powers` returned a negative power")
-        return powers * self._noise_level(on)[:, None] if hasattr(self._noise, "level") else powers
-
-    def _noise_level(self, on: Bool) -> Real:
-        return returned("noise: `level`", self._noise.level(on), on.shape, kinds="iuf")
-
     def _samples(self, streams: Streams, on: Bool, transmissions: Iterable[Transmissions]) -> Any:
         frontend = self.world.frontend
-        iq = self._noise_samples(streams.rng("noise"), on)
+        iq = self._noise.at_level(self._noise.samples(streams.rng("noise"), len(on)), on)
         for sent in transmissions:
             gains, signal = sent.received(self.world, self.signal)
             rows: Any = slice(None) if len(sent.trials) == len(iq) else sent.trials
-            iq[rows] += _like(iq, gains[..., None]) * _like(iq, signal)
+            iq[rows] += like(iq, gains[..., None]) * like(iq, signal)
         if frontend.converter:
             return frontend.converter.digitize(streams.rng("receivers"), iq)
         return iq
 
-    def _noise_samples(self, rng: np.random.Generator, on: Bool) -> Any:
-        frontend = self.world.frontend
-        shape = (len(on), frontend.users, frontend.samples)
-        if self.device != CPU and frontend.is_white:
-            return self._white_noise_on_device(rng, on, shape)
-        iq = self._noise.samples(rng, *shape)
-        if not self._noise_is_built_in:
-            iq = returned("noise: `samples`", iq, shape).copy()  # it may keep its array
-        iq = to_real(iq) if frontend.real else iq
-        iq = iq.astype(np.float32 if frontend.real else np.complex64, copy=False)
-        if hasattr(self._noise, "level"):
-            iq *= np.sqrt(self._noise_level(on), dtype=np.float32)[:, None, None]
-        return iq
 
-    @cached_property
-    def _noise_is_built_in(self) -> bool:
-        return is_built_in(self._noise)
-
-    def _white_noise_on_device(self, rng: np.random.Generator, on: Bool, shape: Any) -> Any:
-        import torch
-
-        deviations = np.sqrt(self._noise_powers(rng, on))
-        generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**63)))
-        kind = torch.float32 if self.world.frontend.real else torch.complex64
-        iq = torch.randn(shape, generator=generator, dtype=kind, device=self.device)
-        return iq.mul_(_like(iq, deviations[..., None]))
+def trials_at_once(world: World, representation: Need, group: int, device: str) -> int:
+    """A chunk that stays in the cache, if covariances are among so many users each."""
+    users = world.frontend.users
+    if isinstance(representation, int):
+        return _clipped(2**18 // (representation * users * group), 4096)
+    if representation == "powers":
+        return _clipped(2**17 // users, 8192)
+    margin = sum(world.propagation.margins) if world.propagation else 0
+    values = users * (world.frontend.samples + margin)
+    if values > MAX_VALUES:
+        raise ValueError(
+            f"samples: where all are drawn, users x samples is limited to {MAX_VALUES:,}"
+        )
+    return _clipped((2**19 if device == CPU else 2**24) // values, 1024)
 
 
 def _clipped(trials: int, most: int) -> int:
     return max(1, min(trials, most))
-
-
-def _like(iq: Any, values: Any) -> Any:
-    """`values` in the type of `iq`, and on its device."""
-    if isinstance(iq, np.ndarray):
-        return values.astype(iq.dtype, copy=False)
-    return iq.new_tensor(np.ascontiguousarray(values))

@@ -16,7 +16,7 @@ from simulator.network.places import Drop, Places
 
 SNR: TypeAlias = float | tuple[float, ...] | Uniform
 
-_HIGHEST_DB = 100
+HIGHEST_DB = 100
 _CORRELATIONS_AT_ONCE = 2**21
 _ONE_BY_ONE = 256
 
@@ -68,7 +68,7 @@ class Strength:
             snr_db = self.snr_db.draw(streams.rng("snr"), trials)[:, None]
         else:
             snr_db = np.array(self.snr_db, ndmin=2)
-        return np.sqrt(from_db(np.minimum(snr_db + gain_db, _HIGHEST_DB)))
+        return np.sqrt(from_db(np.minimum(snr_db + gain_db, HIGHEST_DB)))
 
     def _place_gains_db(self, places: Places, streams: Streams, trials: int, users: int) -> Real:
         rng = streams.rng("places")

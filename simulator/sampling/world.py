@@ -104,8 +104,11 @@ class World:
         """All that trials depend on which are all busy, or all idle."""
         return self.honest if busy else self.idle
 
-    def has_shortcut(self, need: Need) -> bool:
-        """Whether powers or covariances can be drawn directly, exactly as samples would give."""
+    def has_shortcut(self, need: Need, group: int | None = None, signals: int = 1) -> bool:
+        """Whether powers or covariances can be drawn directly, exactly as samples would give.
+
+        A covariance is of a `group` of users, or of all, who hear so many signals at once.
+        """
         frontend = self.frontend
         if need == "samples" or not frontend.is_white:
             return False
@@ -113,7 +116,7 @@ class World:
             return False
         if need == "powers":
             return frontend.samples > 1
-        return frontend.samples // need > frontend.users
+        return frontend.samples // need >= (group or frontend.users) + signals
 
     @property
     def depends_on_rate(self) -> bool:

@@ -1,4 +1,4 @@
-"""The scenario's fields, and the narrow specs that it hands to each kind of work."""
+"""The scenario's fields, and the narrow specs that hold in every drop."""
 
 from __future__ import annotations
 
@@ -7,36 +7,43 @@ from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from simulator import access, channels, detectors, network, signals
+from simulator import mac as macs
 from simulator import noise as noises
 from simulator import traffic as traffics
 from simulator.attacks import Falsifier, Impostor
 from simulator.core.display import html_table, label
 from simulator.core.models import fields_of, is_built_in, model
 from simulator.core.protocols import implements
-from simulator.core.randomness import Streams
-from simulator.core.validation import Count, Decibels, NonNegative, Positive, Rate, naming
-from simulator.detectors import Model, format1
+from simulator.core.validation import Count, Decibels, NonNegative, Positive, Rate, checked, naming
+from simulator.detectors import Model
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
 from simulator.detectors.reception import Reporting
-from simulator.events.schedule import Schedule, Setup
-from simulator.learning.training import Request
+from simulator.events.schedule import Schedule
 from simulator.network.control import ControlChannel, plan
 from simulator.network.places import Drop, Places
 from simulator.recordings.replay import prepared
 from simulator.sampling.receivers import Receivers
 from simulator.sampling.strength import Strength
 from simulator.sampling.world import Frontend, Propagation, World
-from simulator.scenario import fields, nested
+from simulator.scenario import fields, nested, refusals, stand_ins
+from simulator.scenario.geography import Geography
+from simulator.scenario.primary import Primary
 from simulator.setting import Setting
 from simulator.signals.drawing import MAX_WAVEFORM
 
 MAX_USERS = 10_000
 _SAMPLE_BITS = 16
+_OF_SEVERAL = ("traffic", "attack", "primaries")
 _ROUNDING = 1 + 1e-9
+_Primaries = Annotated[
+    tuple[Primary, ...],
+    Field(min_length=1, max_length=refusals.MAX_PRIMARIES),
+    BeforeValidator(lambda value: [value] if isinstance(value, Primary) else value),
+]
 
 
 @model(tag="scenario.Scenario")
@@ -64,12 +71,19 @@ class Scenario:
         places: Positions, path loss and shadowing.
         receivers: The faults of the users' radios.
         link: The control channel that reports travel on.
-        cooperation: Who talks to whom: from `network`, or your own.
+        cooperation: Who talks to whom, in one group or in several: from `network`, or your own.
         failures: Users that go down and come back.
         attack: From `attacks`, or your own, or a list of several.
         policy: What picks among several licensed channels: from `access`, or your own.
         handoff_s: The time that a change of channel takes from the frames on the new one.
         train_under_attack: Fit and calibrate with the attack present, instead of without.
+        primaries: A list of `Primary`, each with its own place and channel, in place of `traffic`.
+        mobility: How the users move: from `mobility`, or your own.
+        carrier_hz: The frequency whose wavelength sets how fast a moving user's fading changes.
+        mac: How users share a channel that they found idle: from `mac`.
+        demand: Each user's packets: from `demand`, or your own. With None it always has some.
+        consumption: The power that a radio draws.
+        perfect_sensing: Replace every verdict in a run by the truth, as a bound to compare with.
 
     Example:
         >>> scenario = Scenario(users=3, snr_db=-15, channel="rayleigh")
@@ -102,6 +116,13 @@ class Scenario:
     policy: fields.PolicyField = access.RoundRobin()
     handoff_s: Annotated[NonNegative, Field(le=1e9)] = 0
     train_under_attack: bool = False
+    primaries: _Primaries | None = None
+    mobility: fields.MobilityField = None
+    carrier_hz: Annotated[Positive, Field(le=1e13)] = 600e6
+    mac: fields.MacField = macs.Scheduled()
+    demand: fields.DemandField = None
+    consumption: macs.Consumption = macs.Consumption()
+    perfect_sensing: bool = False
 
     if TYPE_CHECKING:  # a field is given in many forms, and then has the one type above
 
@@ -139,8 +160,64 @@ class Scenario:
 
     @property
     def traffics(self) -> tuple[traffics.Traffic, ...]:
-        """The traffic of each licensed channel."""
+        """The traffic of each primary."""
+        if self.primaries:
+            return tuple(primary.traffic for primary in self.primaries)
         return self.traffic if isinstance(self.traffic, tuple) else (self.traffic,)
+
+    @property
+    def channel_of(self) -> tuple[int, ...]:
+        """The licensed channel of each primary."""
+        if self.primaries:
+            return tuple(primary.channel for primary in self.primaries)
+        return tuple(range(len(self.traffics)))
+
+    @property
+    def channels(self) -> int:
+        """How many licensed channels there are."""
+        return max(self.channel_of) + 1
+
+    @cached_property
+    def has_groups(self) -> bool:
+        """Whether the users are split into groups."""
+        return implements(self.cooperation, network.Grouping)
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether what a user hears depends on where it is, or on which primaries are on."""
+        return bool(self.primaries or self.mobility)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one group at rest that hears one primary, as an independent trial is."""
+        return not (self.is_mapped or self.has_groups)
+
+    @cached_property
+    def stand_in(self) -> Scenario:
+        """The plain scenario that the detector of its largest group is trained on."""
+        if not self.has_groups:
+            return self if self.is_plain else self.replace(**stand_ins.of_one_primary(vars(self)))
+        grouping: Any = self.cooperation
+        with naming("cooperation"):
+            size = min(checked("largest", grouping.largest(self.users), Count), self.users)
+        return self.stand_in_for(size, stand_ins.slowest_link(self.link, size))
+
+    def stand_in_for(self, size: int, link: network.Link) -> Scenario:
+        """That of a group of this size, on this link."""
+        changes = stand_ins.of_one_primary(vars(self))
+        changes |= stand_ins.of_one_group(vars(self), size, link)
+        try:
+            return self.replace(**changes)
+        except ValueError as error:
+            raise ValueError(f"{error} (this cooperation makes groups of {size})") from None
+
+    def require_plain(self, advice: str) -> None:
+        """Refuse independent trials where they could not stand for the network."""
+        for name in ("primaries", "mobility", "perfect_sensing"):
+            if getattr(self, name):
+                raise ValueError(f"{name}: it acts only in a run over time. {advice}")
+        if self.has_groups:
+            raise ValueError(f"cooperation: groups exist only in a run over time. {advice}")
 
     @property
     def attacks(self) -> tuple[Any, ...]:
@@ -173,11 +250,14 @@ class Scenario:
 
     @cached_property
     def control(self) -> ControlChannel:
-        """The control channel, as this detector's reports use it."""
+        """The control channel, as this detector's reports use it in the largest group."""
+        if not self.is_plain:
+            return self.stand_in.control
         numbers = self.samples * (1 if self.real_samples else 2)
         packet = self.detector.base.packet(numbers * (self.receivers.bits or _SAMPLE_BITS))
         with naming("cooperation"):
-            return plan(self.users, packet, self.link, self.cooperation, self.failures)
+            cooperation: Any = self.cooperation
+            return plan(self.users, packet, self.link, cooperation, self.failures)
 
     @cached_property
     def reporting(self) -> Reporting:
@@ -189,7 +269,7 @@ class Scenario:
     def schedule(self) -> Schedule:
         """What happens when, in a run."""
         times_s = (self.frame_s, self.sensing_s, self.control.duration_s, self.handoff_s)
-        return Schedule(self.traffics, self.policy, *times_s)
+        return Schedule(self.traffics, self.channel_of, self.policy, *times_s)
 
     @cached_property
     def world(self) -> World:
@@ -205,51 +285,36 @@ class Scenario:
         )
 
     def drop(self, seed: int, number: int = 0) -> Drop | None:
-        """Where everyone stands in one drop, if there are places.
+        """Where the users start in one drop, with the first primary, if there are places.
 
         Args:
             seed: That of the run or the sweep.
             number: Which of a sweep's drops.
         """
+        geography = self.geography(seed, number)
+        return geography.drop() if geography else None
+
+    def geography(self, seed: int, number: int = 0) -> Geography | None:
+        """All places and paths of that drop."""
         if self.places is None:
             return None
-        return self.places.drop(Streams(seed).rng("drop", number), self.users)
-
-    def impostor_drop(self, seed: int, number: int = 0) -> Drop | None:
-        """The same for an attacker that plays the primary, if there is one."""
-        drop = self.drop(seed, number) if self.impostor is not None else None
-        if not (self.places and drop):
-            return None
-        rng = Streams(seed).rng("impostor", number)
-        position_m = getattr(self.impostor, "position_m", None)
-        return self.places.another_transmitter(rng, drop, position_m)
-
-    def setup(self, seed: int, drop: int = 0) -> Setup:
-        """Everything of a run but its detector, in one drop of that seed."""
-        world = self.world
-        if self.places:
-            world = world.at(Strength.in_drop(self.snr_db, drop, self.drop(seed, drop)))
-        impostor = self.impostor
-        if impostor is not None:
-            own_db = getattr(impostor, "snr_db", None)
-            snr_db = self.snr_db if own_db is None else own_db
-            strength = Strength.in_drop(snr_db, drop, self.impostor_drop(seed, drop))
-            world = dataclasses.replace(world, impostor=impostor, impostor_strength=strength)
-        return Setup(world, self.reporting, self.schedule)
-
-    def request(self, streams: Streams, setup: Setup, drop: int = 0) -> Request:
-        """What training needs to know, for a run with that setup in that drop."""
-        given = self.trained
-        holds = bool(given and format1.holds_for(given.conditions, self, streams.seed, drop))
-        if not self.train_under_attack:
-            setup = Setup(setup.world.honest, Reporting(self.control.faults), setup.schedule)
-        assert self.world.primary
-        world = setup.world.at(self.world.primary) if self.places else setup.world
-        training = (world, setup, self.target, self.train_snr_db, streams)
-        return Request(self.untrained, given, *training, is_known_to_hold=holds)
+        primaries_m = [getattr(one, "position_m", None) for one in self.primaries or ()]
+        return Geography(
+            self.places,
+            self.users,
+            primaries_m or [None] * len(self.traffics),
+            self.impostor,
+            self.mobility,
+            self.carrier_hz,
+            self.is_mapped,
+            seed,
+            number,
+        )
 
     def __post_init__(self) -> None:
         self._check_own_fields()
+        if not self.is_plain:
+            refusals.check_network(self)
         self._ask_the_models()
         self._check_reporting_time()
 
@@ -280,22 +345,22 @@ class Scenario:
             self.real_samples,
             self.sample_rate_hz,
             margin=sum(self.world.propagation.margins),
-            channels=len(self.traffics),
+            channels=self.channels,
             has_places=self.places is not None,
         )
         setting.require_one_each("snr_db", self.snr_db)
         named = [
             (name, one)
             for name, value in fields_of(self).items()
-            for one in (
-                value if name in ("traffic", "attack") and type(value) is tuple else [value]
-            )
+            for one in (value if name in _OF_SEVERAL and type(value) is tuple else [value])
         ]
+        named += [("primaries", primary.signal) for primary in self.primaries or ()]
         for name, one in named:
             if name != "detector" and hasattr(one, "require"):
                 with naming(name):
                     setting.check(prepared(one, self.sample_rate_hz, "evaluate", self.real_samples))
         # A detector's refusals name the field that does not suit it.
+        setting = dataclasses.replace(setting, users=self.stand_in.users)
         for stage in (self.detector.base, self.untrained.memory, self.trained):
             setting.check(stage)
         self.untrained.require_target(self.target)
@@ -308,6 +373,12 @@ class Scenario:
                 f"link: {self.users} reports of {control.bits:,} bits take "
                 f"{control.duration_s:g} s, and the frame leaves "
                 f"{self.frame_s - self.sensing_s:g} s. Raise rate_bps or frame_s, or set deadline_s"
+            )
+        looks = min(getattr(self.policy, "looks", 1), self.channels)
+        if looks > self.schedule.most_looks:
+            raise ValueError(
+                f"policy: frame_s leaves time to sense {self.schedule.most_looks} of its {looks} "
+                "channels, with their reports and hand-offs"
             )
 
 

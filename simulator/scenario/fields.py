@@ -8,8 +8,20 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import PlainValidator
 
-from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
-from simulator.core.protocols import from_catalog, plug, resolve
+from simulator import (
+    access,
+    attacks,
+    channels,
+    demand,
+    detectors,
+    mac,
+    mobility,
+    network,
+    noise,
+    signals,
+    traffic,
+)
+from simulator.core.protocols import Catalog, from_catalog, plug, resolve
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Decibels, checked
 from simulator.detectors import Detector, Memory, Model, loading
@@ -83,6 +95,17 @@ def _one_attack(value: Any) -> Any:
     return attack
 
 
+def _optional(catalog: Catalog, protocol: type) -> PlainValidator:
+    return PlainValidator(lambda x: None if x is None else resolve(x, catalog, protocol))
+
+
+def _mac(value: Any) -> mac.Mac:
+    value = from_catalog(value, mac.CATALOG)
+    if not isinstance(value, mac.Mac):
+        raise ValueError(f"must be mac.Scheduled(), Aloha() or CSMA(), not {value!r:.60}")
+    return value
+
+
 SNRField: TypeAlias = Annotated[SNR, PlainValidator(_snr)]
 SignalField: TypeAlias = Annotated[signals.Signal, _from_file_or(signals, signals.Signal)]
 NoiseField: TypeAlias = Annotated[noise.Noise, _from_file_or(noise, noise.Noise)]
@@ -95,8 +118,16 @@ TrafficField: TypeAlias = Annotated[
 ]
 DetectorField: TypeAlias = Annotated[Detector | Memory | Model, PlainValidator(to_detector)]
 CooperationField: TypeAlias = Annotated[
-    network.Routing | network.Averaging, plug(network.CATALOG, network.Routing, network.Averaging)
+    network.Routing | network.Averaging | network.Grouping,
+    plug(network.CATALOG, network.Routing, network.Averaging, network.Grouping),
 ]
 Attack: TypeAlias = attacks.Falsifier | attacks.Impostor
 AttackField: TypeAlias = Annotated[Attack | tuple[Attack, ...] | None, PlainValidator(_attack)]
-PolicyField: TypeAlias = Annotated[access.Policy, plug(access.CATALOG, access.Policy)]
+PolicyField: TypeAlias = Annotated[
+    access.Policy | access.Learner, plug(access.CATALOG, access.Policy, access.Learner)
+]
+MobilityField: TypeAlias = Annotated[
+    mobility.Mobility | None, _optional(mobility.CATALOG, mobility.Mobility)
+]
+DemandField: TypeAlias = Annotated[demand.Demand | None, _optional(demand.CATALOG, demand.Demand)]
+MacField: TypeAlias = Annotated[mac.Mac, PlainValidator(_mac)]

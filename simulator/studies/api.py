@@ -5,7 +5,18 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from simulator import access, attacks, channels, detectors, network, noise, signals, traffic
+from simulator import (
+    access,
+    attacks,
+    channels,
+    demand,
+    detectors,
+    mobility,
+    network,
+    noise,
+    signals,
+    traffic,
+)
 from simulator.core.devices import CPU, check_device
 from simulator.core.files import FilePath
 from simulator.core.protocols import implements
@@ -16,6 +27,7 @@ from simulator.detectors.memory import AnyDetector
 from simulator.detectors.reception import Reporting
 from simulator.learning.examples import Examples
 from simulator.learning.workers import Workers
+from simulator.network.places import Places
 from simulator.recordings import Recording, read
 from simulator.scanning import train_on_labels
 from simulator.scenario import Scenario
@@ -29,9 +41,11 @@ _ROLES: dict[str, list[type]] = {
     "noise": [noise.Noise],
     "channel": [channels.FlatChannel, channels.Channel],
     "traffic": [traffic.Traffic],
-    "policy": [access.Policy],
+    "policy": [access.Policy, access.Learner],
     "attack": [attacks.Falsifier, attacks.Impostor],
-    "cooperation": [network.Routing, network.Averaging],
+    "cooperation": [network.Routing, network.Averaging, network.Grouping],
+    "mobility": [mobility.Mobility],
+    "demand": [demand.Demand],
 }
 
 
@@ -44,6 +58,8 @@ def train(
     **fields: Any,
 ) -> Model:
     """Fit a detector, where there is something to fit, then calibrate its threshold.
+
+    Where the users form groups, it is the model of the largest.
 
     Args:
         scenario: A scenario, or a labelled recording to learn from.
@@ -64,7 +80,7 @@ def train(
         scenario = scenario.replace(**fields)
         if data is None:
             return prepare_one(scenario, seed, workers).model
-        return _train_on_data(scenario, data, Streams(seed).child("data"), workers)
+        return _train_on_data(scenario.stand_in, data, Streams(seed).child("data"), workers)
     for name in (fields.keys() - {"detector", "samples", "pfa"}) | (
         {"data"} if data is not None else set()
     ):
@@ -101,8 +117,8 @@ def check(model: Any, scenario: Scenario | None = None) -> None:
     is trained once, and a memory or a policy is stepped through some frames.
 
     Args:
-        model: A signal, channel, noise, traffic, policy, attack, cooperation, detector or stage of
-            one, or a whole scenario.
+        model: A signal, channel, noise, traffic, policy, attack, cooperation, mobility, demand,
+            detector or stage of one, or a whole scenario.
         scenario: Where to try it. By default that has 5 voting users, 5,000 samples and three
             licensed channels.
 
@@ -119,7 +135,8 @@ def check(model: Any, scenario: Scenario | None = None) -> None:
         model = _as_detector(model)
         role = _role(model)
         detector = "energy" if role == "cooperation" else "vote"  # votes cannot be averaged
-        usual = Scenario(detector=detector, traffic=[traffic.OnOff()] * 3)
+        places = Places() if role in ("mobility", "cooperation") else None
+        usual = Scenario(detector=detector, traffic=[traffic.OnOff()] * 3, places=places)
         model = (scenario or usual).replace(**{role: model})
     prepare_one(current(model), 0, Workers())
 

@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from simulator.channels import follows_motion
 from simulator.core.display import label
+from simulator.core.models import is_built_in
 from simulator.core.validation import suggest
 from simulator.detectors import informed
 from simulator.scenario import Scenario
@@ -80,7 +82,8 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
     is_fixed = base.sender().quantizer.fixed_threshold is not None
     has_levels = base.sender().quantizer.learns and not base.features.is_informed
     learns = base.classifier or base.untrained_local or has_levels
-    match root_of(name):
+    root = root_of(name)
+    match root:
         case "pfa" if is_fixed and not point.untrained.memory:
             return "the local threshold is fixed"
         case "attack" if name.endswith("claim_db") and not base.takes_power_claims:
@@ -91,10 +94,17 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
             return "something else fixes what it would set"
         case "train_snr_db" if (point.trained and point.trained.has_weights) or not learns:
             return "there is no classifier left to train"
-        case "traffic" | "policy" | "handoff_s" | "frame_s" if not over_time:
+        case "traffic" | "policy" | "handoff_s" | "frame_s" | "mac" | "demand" if not over_time:
             return "independent trials have no time. Use duration_s instead of trials"
-        case "policy" | "handoff_s" if len(point.traffics) == 1:
+        case "policy" | "handoff_s" if point.channels == 1 and is_built_in(getattr(point, root)):
             return "there is only one licensed channel"
+        case "consumption" if not (over_time and point.demand):
+            return "energy is counted for the packets of a demand, over time"
+        case "carrier_hz" if not (point.mobility and follows_motion(point.channel)):
+            return "no fading here follows the users' motion"
+        case "snr_db" | "signal" if point.primaries and not point.impostor:
+            is_unused = all(getattr(primary, root) is not None for primary in point.primaries)
+            return "each of the primaries has its own" if is_unused else None
         case "sample_rate_hz" if not (over_time or point.world.depends_on_rate):
             return "nothing in these trials is given in hertz or recorded"
     return None

@@ -102,6 +102,8 @@ def leaderboard(
         if one.base.sender().quantizer.fixed_threshold is not None:
             raise ValueError(f"extra: {one.label} has a fixed threshold, so it cannot hold the Pfa")
     conditions = conditions or CONDITIONS
+    for scenario in conditions.values():
+        scenario.require_plain("The leaderboard compares independent trials")
     trials = checked("trials", trials, Count)
     with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same SNRs
         tasks = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from simulator.events.metrics import Runs
+from simulator.events.pooled import Runs
 from simulator.events.totals import Totals
 from simulator.learning.workers import Job, Workers
 from simulator.studies.cases import Case, drops_differ, thresholds_among
@@ -31,7 +31,7 @@ def measure(
 
 
 def _run(task: RunTask, wanted: list[int]) -> list[Totals]:
-    return [task.count(task.run())]
+    return [task.run(task.engine())]
 
 
 def _variables(

@@ -8,13 +8,15 @@ from simulator.core.models import tagged
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.calibration import Target
-from simulator.events import totals
 from simulator.events.clock import frames_in
 from simulator.events.dependence import dependences
 from simulator.events.engine import Engine
-from simulator.events.frames import Frames, sensed_perfectly
-from simulator.events.schedule import Setup
-from simulator.events.totals import Totals
+from simulator.events.log import Log
+from simulator.events.perfect import perfect_tally
+from simulator.events.setup import Setup
+from simulator.events.tally import Tally
+from simulator.events.totals import Counted, Totals
+from simulator.mac import Consumption
 from simulator.network.control import ControlChannel
 from simulator.studies.cases import Case
 
@@ -29,7 +31,8 @@ def run_streams(streams: Streams, drop: int = 0) -> Streams:
 class RunTask:
     setup: Setup
     control: ControlChannel
-    model: Model
+    consumption: Consumption
+    models: tuple[Model, ...]
     target: Target
     frames: int
     streams: Streams
@@ -40,14 +43,31 @@ class RunTask:
         scenario = case.scenario
         frames = frames_in(duration_s, scenario.frame_s)
         streams = run_streams(case.streams, case.drop)
-        return cls(
-            case.setup, scenario.control, case.model, scenario.target, frames, streams, device
-        )
+        costs = (scenario.control, scenario.consumption)
+        return cls(case.setup, *costs, case.models, scenario.target, frames, streams, device)
 
-    def run(self) -> Frames:
-        return Engine(self.setup, self.model, self.frames, self.streams, device=self.device).run()
+    def engine(self, log: Log | None = None, copies: int = 1) -> Engine:
+        """One that has yet to start, and will write that log."""
+        settings = (self.setup, self.models, self.frames, self.streams)
+        stride = log.user_stride if log else 0
+        engine = Engine(*settings, device=self.device, copies=copies, user_stride=stride)
+        engine.recorders += [log] if log else []
+        return engine
 
-    def count(self, frames: Frames) -> Totals:
-        depends = dependences(self.setup, self.model.detector, self.target)
-        perfect = sensed_perfectly(self.setup.schedule, frames, self.streams.rng("policy"))
-        return totals.count(self.setup, self.control, frames, perfect, depends)
+    def tally(self, engine: Engine) -> Tally:
+        """One that will count that engine's frames."""
+        tally = Tally(self.setup, engine.air, len(engine.ledger.batch_starts))
+        engine.recorders.append(tally)
+        return tally
+
+    def run(self, engine: Engine) -> Totals:
+        """The whole run, with the scenario's policy."""
+        tally = self.tally(engine)
+        engine.run()
+        if self.setup.senses_perfectly:
+            return self.totals(engine, tally, tally)
+        return self.totals(engine, tally, perfect_tally(engine))
+
+    def totals(self, engine: Engine, tally: Tally, perfect: Tally | None) -> Totals:
+        depends = dependences(self.setup, self.models[-1].detector, self.target)
+        return Counted(engine, tally, perfect, self.control, self.consumption).totals(depends)

@@ -19,11 +19,12 @@ from simulator.core.validation import Count, checked
 from simulator.detectors.reception import Reception
 from simulator.events.air import timetable
 from simulator.events.clock import TICKS_PER_S, frames_in, ticks
-from simulator.events.schedule import Setup
+from simulator.events.setup import Setup
 from simulator.recordings.sigmf_files import write_pieces
 from simulator.sampling.sampler import Sampler
 from simulator.sampling.transmissions import Activity
 from simulator.scenario import Scenario
+from simulator.scenario.assembly import Assembly
 from simulator.scenario.definition import current
 from simulator.studies.runs import run_streams
 
@@ -118,6 +119,8 @@ def require_room(scenario: Scenario, trials: int, advice: str) -> None:
 
 
 def checked_setup(scenario: Scenario, seed: int) -> Setup:
-    setup = current(scenario).setup(seed)
+    scenario = current(scenario)
+    scenario.require_plain("For the samples of one group and one primary, pass scenario.stand_in")
+    setup = Assembly(scenario, seed).setup
     checking_keys()(setup)
     return setup

@@ -17,11 +17,11 @@ from simulator.core.randomness import Streams
 from simulator.core.validation import Count, Rate, checked
 from simulator.detectors.calibration import LEVELS
 from simulator.events.clock import frames_in
-from simulator.events.schedule import Setup
 from simulator.learning.store import Store
 from simulator.learning.workers import Workers
 from simulator.sampling.sampler import Sampler
 from simulator.scenario import Scenario
+from simulator.scenario.assembly import in_any_drop, request
 from simulator.studies import cases, monte_carlo, over_time, provenance
 from simulator.studies.grid import MAX_POINTS, Grid, Scenarios
 
@@ -108,9 +108,11 @@ def sweep(
 
 def _check(scenario: Scenario, duration_s: float | None, drops: int) -> None:
     """Refuse now what training or sampling would refuse later."""
-    any_drop = Setup(scenario.world, scenario.reporting, scenario.schedule)
-    scenario.request(Streams(0), any_drop).check()
-    Sampler(scenario.world, scenario.detector.base.needs, Streams(0)).chunk  # noqa: B018
+    if duration_s is None:
+        scenario.require_plain("Use duration_s instead of trials")
+    plain = scenario.stand_in
+    request(plain, Streams(0), in_any_drop(plain)).check()
+    Sampler(plain.world, scenario.detector.base.needs, Streams(0)).chunk  # noqa: B018
     if drops > 1 and not scenario.places:
         raise ValueError("drops: there is nothing to redraw without places=Places(...)")
     if duration_s is not None:
@@ -159,5 +161,7 @@ def _dataset(grid: Grid, rows: list[dict[str, Any]]) -> xarray.Dataset:
 def _inner_dimension(variable: str) -> str:
     if variable.startswith("roc_"):
         return "level"
+    if variable.startswith("primary_harm"):
+        return "primary"
     fixed = {"user_throughput": "user", "channel_utilization": "licensed_channel"}
     return fixed.get(variable) or variable.split("_by_")[1]

@@ -1,0 +1,67 @@
+"""All that a covariance needs to know of several waveforms S: a root L of S Sᴴ in each window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, cast
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core import covariance
+from simulator.core.arrays import Bool, Complex, Int, power
+from simulator.core.models import is_built_in
+from simulator.core.randomness import Streams
+from simulator.recordings.replay import available
+from simulator.signals.drawing import Signal, drawn_energies, waveforms, window_energies
+
+_BANK_WAVEFORMS = 8192
+_CACHED_SAMPLES = 2**18
+
+
+def roots(
+    signals: tuple[Signal, ...], rng: Generator, trials: int, edges: Int, real: bool
+) -> Complex:
+    """(trials, windows, signals, signals). Built-in signals come from a bank that is made once."""
+    if len(signals) == 1:
+        return np.sqrt(window_energies(signals[0], rng, trials, edges, real))[..., None, None]
+    if not is_built_in(signals) or np.isfinite(min(map(available, signals))):
+        return drawn_roots(signals, rng, trials, edges, real)
+    bank = _bank(cast(Any, signals), tuple(edges), real)
+    return bank[rng.integers(len(bank), size=trials)]
+
+
+def drawn_roots(
+    signals: tuple[Signal, ...],
+    rng: Generator,
+    trials: int,
+    edges: Int,
+    real: bool,
+    gate: Callable[[int, slice], Bool] | None = None,
+) -> Complex:
+    """The same from whole waveforms. `gate(signal, rows)` masks the samples that are sent."""
+    if len(signals) == 1:
+        mask = (lambda rows: gate(0, rows)) if gate else None
+        return np.sqrt(drawn_energies(signals[0], rng, trials, edges, real, mask))[..., None, None]
+    samples = int(edges[-1])
+    step = max(1, _CACHED_SAMPLES // (samples * len(signals)))
+    products = []
+    for start in range(0, trials, step):
+        rows = slice(start, min(start + step, trials))
+        sent = [waveforms(one, rng, rows.stop - start, samples, real) for one in signals]
+        if gate:
+            sent = [waveform * gate(place, rows) for place, waveform in enumerate(sent)]
+        products.append(covariance.of_windows(np.stack(sent, axis=1), edges))
+    grams = np.concatenate(products) * np.diff(edges)[:, None, None]
+    values, vectors = np.linalg.eigh(grams.real if real else grams)
+    return vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+
+
+@lru_cache(maxsize=16)
+def _bank(signals: tuple[Signal, ...], edges: tuple[int, ...], real: bool) -> Complex:
+    size = _BANK_WAVEFORMS // len(signals)
+    bank = drawn_roots(signals, Streams(0).rng("bank"), size, np.array(edges), real)
+    # The bank's own sampling error would otherwise shift every SNR alike.
+    energies = power(bank).sum(axis=(1, 3)).mean(axis=0)
+    return bank * np.sqrt(edges[-1] / energies)[:, None]
