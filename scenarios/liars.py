@@ -15,11 +15,11 @@ scenario = sim.Scenario(
 )
 
 
-def main(folder=Path("results")):
+def main(folder=Path("results"), duration_s=3000):
     folder.mkdir(exist_ok=True)
     liars = [attacks.Liars(count, says="opposite") for count in range(5)]
     result = sim.sweep(
-        scenario, attack=liars, detector=["vote", "reputation"], duration_s=3000, seed=1
+        scenario, attack=liars, detector=["vote", "reputation"], duration_s=duration_s, seed=1
     )
     result = result.assign_coords(attack=range(5)).rename(attack="liars")
     print(result[["pd", "pfa"]].to_dataframe())

@@ -18,11 +18,11 @@ scenario = sim.Scenario(
 )
 
 
-def main(folder=Path("results")):
+def main(folder=Path("results"), duration_s=5000):
     folder.mkdir(exist_ok=True)
     both = ["energy", scenario.detector]
     result = sim.sweep(
-        scenario, snr_db=[-22, -20, -17.9, -16], detector=both, duration_s=5000, seed=1
+        scenario, snr_db=[-22, -20, -17.9, -16], detector=both, duration_s=duration_s, seed=1
     )
     print(result[["pd", "pfa", "detection_delay_s", "interference"]].to_dataframe())
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")

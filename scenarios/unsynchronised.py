@@ -13,7 +13,7 @@ scenario = sim.Scenario(snr_db=-16, receivers=sim.Receivers(frequency_offset_hz=
 DETECTORS = ["ig-dnn", "mme", "energy"]
 
 
-def main(folder=Path("results")):
+def main(folder=Path("results"), trials=2000, detectors=DETECTORS):
     folder.mkdir(exist_ok=True)
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
     for ax, field, bounds in (
@@ -21,7 +21,7 @@ def main(folder=Path("results")):
         (right, "timing_offset_samples", [0, 1, 2, 4, 8]),
     ):
         radios = [sim.Receivers(**{field: bound}) for bound in bounds]
-        result = sim.sweep(scenario, receivers=radios, detector=DETECTORS, trials=2000, seed=1)
+        result = sim.sweep(scenario, receivers=radios, detector=detectors, trials=trials, seed=1)
         result = result.assign_coords(receivers=bounds).rename(receivers=field)
         print(result["pd"].to_pandas())
         sim.plot.curves(result, "pd", field, ax=ax)

@@ -70,6 +70,8 @@ class Scheduled(Mac):
 class Aloha(Mac):
     """Slotted ALOHA. Two users who send in one frame on one channel, within range, both lose it.
 
+    A frame is a slot, so a packet that arrives within one waits for the next.
+
     Args:
         probability: The chance that a user with a packet sends, in a frame whose verdict was idle.
         range_m: Within this distance, users collide. None is everywhere.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -29,9 +29,7 @@ Speed: TypeAlias = Annotated[NonNegative, Field(le=10_000)]
 class Mobility(Protocol):
     """What a mobility model must have. Each run gets a fresh copy of it.
 
-    `speed_mps` is the users' usual speed. It tells how fast their fading changes within a window,
-    and how much of the area a run has seen. The optional `is_random = False` says that every run
-    has the same paths, so that intervals need not allow for others.
+    `speed_mps` is the users' usual speed. It tells how fast their fading changes within a window.
     """
 
     @property
@@ -105,7 +103,8 @@ def _walk(
 class GaussMarkov(Mobility):
     """Smooth paths: v ← α·v + (1 − α)·v̄ + √(1 − α²)·w in each step, for the velocity v.
 
-    A user's mean velocity v̄ has a random heading. The paths are mirrored at the square's edges.
+    A user's mean velocity v̄ has a random heading. The paths are mirrored at the square's edges,
+    which move out as far as needed to hold users who start beyond them.
 
     Args:
         speed_mps: The size of v̄, in metres per second.
@@ -182,7 +181,6 @@ class Paths(Mobility):
 
     times_s: Annotated[Any, PlainValidator(_numbers)]
     positions_m: Annotated[Any, PlainValidator(_numbers)]
-    is_random: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.times_s.ndim != 1 or len(self.times_s) < 2 or (np.diff(self.times_s) <= 0).any():

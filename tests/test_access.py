@@ -22,6 +22,11 @@ def test_the_myopic_policy_reaches_its_published_throughput(channels, best):
     assert found == pytest.approx(best, abs=tolerance(best, 200_000 / 3))
 
 
+def test_slots_stay_on_the_frames_in_a_long_run():
+    scenario = IDEAL.replace(traffic=traffic.Slotted(slot_s=0.1), frame_s=0.1)
+    assert sim.simulate(scenario, 30_000).metrics.switching_frames == 0
+
+
 def test_the_myopic_policy_learns_unlike_and_restless_channels():
     unlike = [traffic.Slotted(0.3, 0.1), traffic.Slotted(0.9, 0.9), traffic.Slotted(0.6, 0.3)]
     assert (
@@ -221,6 +226,13 @@ def test_a_packet_resumes_and_its_energy_is_counted():
     assert run.metrics.energy_per_packet_j == pytest.approx(2 * 0.1 + 3 * 0.05 + 0.5 * 0.85)
 
 
+@pytest.mark.parametrize(("rule", "wait_s"), [("scheduled", 0), (mac.CSMA(window=1), 0), (mac.Aloha(1), 0.025)])  # fmt: skip
+def test_only_aloha_makes_a_lone_packet_wait_for_the_next_frame(rule, wait_s):
+    metrics = sim.simulate(IDEAL.replace(mac=rule, demand=demand.Poisson(0.5, 0.001)), 2000).metrics
+    assert metrics.packet_delay_s == pytest.approx(0.001 + wait_s, rel=0.07)
+    assert metrics.throughput_high < 1.2 * metrics.throughput
+
+
 def test_periodic_packets_all_arrive_once():
     scenario = IDEAL.replace(users=7, demand=demand.Periodic(3, 0.001))
     metrics = sim.simulate(scenario, 900).metrics
@@ -262,3 +274,4 @@ def test_a_sweep_has_every_metric_and_resumes(tmp_path):
     sim.save(pooled, tmp_path / "result.nc")
     assert sim.load(tmp_path / "result.nc").equals(pooled)
     sim.save(pooled, tmp_path / "result.csv")
+    assert len((tmp_path / "result.csv").read_text().splitlines()) == 3

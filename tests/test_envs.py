@@ -52,7 +52,7 @@ def test_pettingzoo_accepts_it():
     "scenario",
     [
         HOPPING,
-        HOPPING.replace(policy="myopic", detector="tracked-energy", link=network.Link(loss=0.3)),
+        HOPPING.replace(policy="myopic", detector="reputation", link=network.Link(loss=0.3)),
         HOPPING.replace(policy=Wandering(), detector="vote", attack=attacks.Liars(probability=0.5)),
         HOPPING.replace(policy="bandit", handoff_s=0.07, noise="impulsive", samples=40),
         MOVING.replace(policy="thompson", detector="mme"),
@@ -81,7 +81,20 @@ def test_so_do_those_of_several_agents(cooperation):
         env.step(dict(zip(env.agents, actions, strict=True)))
     assert not env.agents
     assert env.last_run().trace.equals(run.trace)
-    np.testing.assert_equal(env.last_run().metrics.as_dict(), run.metrics.as_dict())
+    assert env.last_run().metrics == run.metrics
+
+
+def test_a_memory_s_threshold_follows_the_policy_unless_it_is_frozen():
+    scenario = HOPPING.replace(detector="tracked-energy")
+    with pytest.warns(UserWarning, match="frozen"):
+        sim.envs.Access(scenario)
+    frozen = scenario.replace(detector=sim.train(scenario).frozen())
+    run = sim.simulate(frozen.replace(policy=Wandering()), 10, seed=1)
+    env = sim.envs.Access(frozen, duration_s=10)
+    env.reset(seed=1)
+    for action in actions_of(run):
+        env.step(action)
+    assert env.last_run().trace.equals(run.trace)
 
 
 def test_copies_are_independent_and_each_is_the_scenario():

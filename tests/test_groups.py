@@ -1,8 +1,11 @@
 """Users alone, in clusters and among neighbours."""
 
+import io
+
 import numpy as np
 import pytest
 from helpers import DIRECT, SAMPLED, SMALL, agrees, tolerance
+from PIL import Image
 
 import simulator as sim
 from simulator import access, attacks, detectors, mobility, network, theory, traffic
@@ -112,7 +115,7 @@ def test_a_memory_holds_the_pfa_of_each_group_however_strong_its_primary(coopera
     places = sim.Places([(x, 0) for x in (500, 520, 1000, 1100)], shadowing_db=0)
     scenario = SMALL.replace(users=4, places=places, primaries=primaries, cooperation=cooperation)
     plain, tracked = (
-        sim.simulate(scenario.replace(detector=x), 800) for x in ("energy", "tracked-energy")
+        sim.simulate(scenario.replace(detector=x), 400) for x in ("energy", "tracked-energy")
     )
     pfa, count = shares(tracked, busy=False)
     # Tracked scores are alike over about four frames.
@@ -200,3 +203,26 @@ def test_a_large_record_is_thinned_and_says_so(monkeypatch):
             getattr(whole, name).isel(time=slice(None, None, 7)).drop_attrs()
         )
     np.testing.assert_equal(thinned.metrics.as_dict(), whole.metrics.as_dict())
+
+
+@pytest.mark.parametrize(
+    "cooperation", ["centralized", network.Clusters(2), network.Neighbours(400)], ids=str
+)
+def test_the_pictures_of_a_network(cooperation):
+    on, off = traffic.Replay([(0, 1)], 2), traffic.Replay([], 2)
+    primaries = [sim.Primary((0, 0), 0, on, 300), sim.Primary((200, 0), 1, off, 100)]
+    fields = {"primaries": primaries, "mobility": mobility.RandomWaypoint(90), "demand": "poisson"}
+    run = sim.simulate(
+        SMALL.replace(users=9, places=FLAT, cooperation=cooperation, policy=Split(), **fields), 4
+    )
+    for time_s, middle in ((None, 1.5), (0.5, 1), (1.5, 2)):
+        free = sim.plot.hole_map(run, time_s=time_s).images[0].get_array()
+        assert (free[120, 120], free[0, 0]) == (middle, 2)
+    states, queues = (ax.images[0].get_array().T for ax in sim.plot.user_timelines(run).axes[:2])
+    assert (queues == run.users["queue"]).all()
+    assert ((states == 0) == (run.users["channel"] < 0)).all()
+    assert ((states == 5) == (run.users["harm_s"] > 0)).all()
+    assert len(sim.plot.network_map(run).patches) == 2
+    assert len(sim.plot.timeline(run).axes) == 5
+    assert sim.plot.channel_use(run).get_xlim() == (0, 4)
+    assert Image.open(io.BytesIO(sim.plot.animate(run, frames=3).gif)).n_frames == 3

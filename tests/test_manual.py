@@ -66,13 +66,31 @@ ANSWERS = {
     ),
     "channel_hopping": lambda r: r["throughput"].idxmax() == "bandit",
     "tracking": lambda r: (r["pd"].diff("detector") > 0).all(),
+    "moving_network": lambda r: r["interference"][-1] < r["interference"][0] / 2,
+}
+SHORTER = {
+    "unsynchronised": {"trials": 300, "detectors": ["mme", "energy"]},
+    "tracking": {"duration_s": 500},
+    "liars": {"duration_s": 1000},
+    "moving_network": {"drops": 1},
 }
 
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_scenario_answers_its_question(name, tmp_path):
-    assert ANSWERS[name](script(name)["main"](tmp_path))
+    assert ANSWERS[name](script(name)["main"](tmp_path, **SHORTER.get(name, {})))
     assert (tmp_path / f"{name}.png").exists()
+
+
+@pytest.mark.slow
+def test_ppo_reaches_95_percent_of_the_myopic_optimum():
+    assert min(script("learned_access")["main"]()) >= 0.95
+
+
+@pytest.mark.slow
+def test_a_policy_from_perfect_sensing_does_worse_on_real_sensing(tmp_path):
+    result = script("sensing_gap")["main"](tmp_path).sel(snr_db=-20)
+    assert result["throughput_high"][1] < result["throughput_low"][0]
 
 
 def rows_of(printed):

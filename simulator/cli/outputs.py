@@ -44,6 +44,8 @@ def print_sweep(result: Any) -> None:
         columns += ["pd_overall", "pfa_overall", "undecided_busy", "undecided_idle"]
     others = ("auc", "hole_utilization", "interference", "throughput", "outage")
     columns += [name for name in others if name in result]
+    if "packets_arrived" in result and result["packets_arrived"].any():
+        columns += ["packet_delay_s", "drop_rate"]
     print_table(columns, results.table(result)[columns].itertuples(index=False))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from simulator.core.arrays import Real, count_true, ratio
 from simulator.core.intervals import Estimate, Z, bounded_mean, ratio_spread
 
-_LARGEST_LOG = 100
+_LARGEST_ERROR = 10
 
 
 class Sums(NamedTuple):
@@ -31,8 +31,8 @@ class Sums(NamedTuple):
     """How many independent states the slowest process that matters went through."""
     follows_drop: bool = False
     """Whether an unlucky drop can move the share far."""
-    ceiling: float = 1
-    """The most that it can be. A ratio without one, such as a delay, has infinity."""
+    is_share: bool = True
+    """Whether it is at most 1, as a delay is not."""
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,15 @@ class Pool:
         wholes = self.column("wholes")
         if not wholes.sum():
             return Estimate(np.nan, np.nan, np.nan)
-        ceiling = self.grid[0][0].ceiling
-        if np.isinf(ceiling):
-            return self._unbounded(parts, wholes)
-        return Estimate(*(ceiling * end for end in self._share(parts, ceiling * wholes)))
+        if self.grid[0][0].is_share:
+            return self._share(parts, wholes)
+        return self._unbounded(parts, wholes)
 
     def _unbounded(self, parts: Real, wholes: Real) -> Estimate:
-        """Student's interval for the logarithm, since such a ratio is skewed upwards."""
+        """Student's interval for the logarithm, since such a ratio is skewed upwards.
+
+        A run that missed the rare large values underrates its error too, so the upper end is wider.
+        """
         value = ratio(parts.sum(), wholes.sum())
         if not value:
             return Estimate(value, value, np.nan)
@@ -81,8 +83,8 @@ class Pool:
         spreads = [ratio_spread(parts.sum(axis=x), wholes.sum(axis=x)) for x in ((0, 2), (1, 2))]
         spread = np.fmax.reduce([alike * ratio_spread(parts, wholes), *spreads])
         of_threshold = (self.column("most") - self.column("least")).sum() / (2 * wholes.sum())
-        factor = math.exp(min(np.hypot(spread, of_threshold) / value, _LARGEST_LOG))
-        return Estimate(value, value / factor, value * factor)
+        error = min(np.hypot(spread, of_threshold) / value, _LARGEST_ERROR)
+        return Estimate(value, value * math.exp(-error), value * math.exp(error + error**2))
 
     def _share(self, parts: Real, wholes: Real) -> Estimate:
         value = min(ratio(parts.sum(), wholes.sum()), 1)  # a sum of shares can round past it

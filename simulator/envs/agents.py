@@ -135,6 +135,12 @@ class Agent(Learner):
     def actions(self, rng: Generator, channels: int) -> Actions:
         observer = observations(self.observation, 1, channels)
         seen = next(observer)
+        trained_on = getattr(self.agent, "observation_space", seen[0]).shape
+        if trained_on != seen[0].shape:
+            raise ValueError(
+                f"policy: the agent was trained on observations of shape {trained_on}, not "
+                f"{seen[0].shape}. It needs as many channels, and the same `observation`"
+            )
         while True:
             outcome = yield checked_action(self._act(seen[0]), channels)
             seen = observer.send(Outcome(*(np.array([value]) for value in outcome)))

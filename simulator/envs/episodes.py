@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from collections.abc import Generator as Coroutine
 from dataclasses import replace
@@ -57,6 +58,15 @@ class Episodes:
         if reward is not None:
             with naming("reward"):
                 require_arguments(reward, "outcome", "harm_s")
+        memory = self.scenario.untrained.memory
+        is_frozen = self.scenario.trained and self.scenario.trained.is_frozen
+        if memory and not (memory.calibrates_itself or is_frozen) and self.channels > 1:
+            warnings.warn(
+                f"the threshold of {memory.label} holds its target under the scenario's policy, "
+                "and an agent that hops otherwise meets another rate. Pass "
+                "detector=sim.train(scenario).frozen() to keep one threshold here and in simulate",
+                stacklevel=3,
+            )
 
     def require_one_group(self) -> None:
         if self.groups > 1:

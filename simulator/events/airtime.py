@@ -141,10 +141,10 @@ def _prepare(
         wants = not says_busy[group] and radio.start < end
         wants &= sheet.up[min(trial, len(sheet.up) - 1), user]
         if wants and state.queues.shape[2] and not radio.queued:
-            # A schedule can keep a turn for a packet that comes later in the frame.
-            wants = next_arrival(radio, sheet.packets) <= (
-                end if rules.takes_turns else radio.start
-            )
+            arrival = next_arrival(radio, sheet.packets)
+            if rules.takes_turns or rules.window:
+                radio.start = max(radio.start, min(arrival, end))
+            wants = arrival <= radio.start < end  # under ALOHA, it waits for the next frame
         radio.channel = chosen[group] if wants else SILENT
         is_used |= wants
     return is_used

@@ -64,7 +64,8 @@ class Timetable:
     def draw(cls, traffic: Traffic, rng: Generator, end: int) -> Timetable:
         """The first `end` ticks of a fresh copy of the traffic."""
         switches: list[int] = []
-        now_s = 0.0
+        now_s = lost_s = 0.0
+        start = 0
         is_busy = False
         for count, period in enumerate(fresh_copy("traffic", traffic).periods(rng), 1):
             busy, duration_s = checked_period(period)
@@ -72,13 +73,17 @@ class Timetable:
                 raise ValueError(
                     f"traffic: it would switch more than {MAX_PERIODS:,} times in this run"
                 )
-            start = ticks(now_s)
-            now_s = min(now_s + duration_s, 2 * _MAX_DURATION_S)
-            if busy != is_busy and ticks(now_s) > start:
+            # Kahan's sum, or periods of whole frames would drift into the sensing windows.
+            step_s = min(duration_s, 2 * _MAX_DURATION_S) + lost_s
+            lost_s = step_s - ((now_s + step_s) - now_s)
+            now_s += step_s
+            stop = ticks(now_s)
+            if busy != is_busy and stop > start:
                 switches.append(start)
                 is_busy = busy
-            if ticks(now_s) >= end:
+            if stop >= end:
                 return cls(np.array(switches, np.int64), end)
+            start = stop
         raise ValueError(f"traffic: its periods end after {now_s:g} s, before the run does")
 
     @classmethod

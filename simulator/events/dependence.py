@@ -29,10 +29,9 @@ class Dependence(NamedTuple):
         assert setup.world.propagation
         fading_s = setup.world.propagation.coherence_s if self.reception else 0
         failures_s = setup.reporting.faults.coherence_s if self.failures else 0
-        paths_s = setup.motion.coherence_s if self.reception and setup.motion else 0
-        # Each group has its own fading, failures and paths.
+        # Each group has its own fading and failures.
         looks = 1 if setup.groups.overlap else len(setup.groups)
-        times_s = (fading_s, failures_s, paths_s)
+        times_s = (fading_s, failures_s)
         states = [looks * (1 + seconds / time_s) for time_s in times_s if time_s]
         if self.traffic:
             each = zip(setup.schedule.traffics, timetables, strict=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator.core.arrays import ratio
 from simulator.core.intervals import Estimate
 from simulator.core.pooling import Pool, Sums
 from simulator.events.clock import TICKS_PER_S
@@ -55,7 +56,7 @@ class Runs:
         found |= self._percentile().named("packet_delay_p95_s")
         found["independent_busy"] = int(min(found["busy_frames"], pools["pd"].recorded))
         found["independent_idle"] = int(min(found["idle_frames"], pools["pfa"].recorded))
-        return Metrics(**found)
+        return Metrics(**{name: _one_nan(value) for name, value in found.items()})
 
     def _pool(self, name: str, grid: list[list[Any]]) -> Pool:
         recorded = self.world.when(busy=name in _OF_BUSY_WINDOWS).recorded_decisions
@@ -82,10 +83,22 @@ class Runs:
             parts = own.beyond(value, len(of_mean.wholes))
             count = parts.sum()
             error = count * (of_mean.most - of_mean.least) / (2 * max(sum(of_mean.parts), 1e-30))
-            return of_mean._replace(parts=parts, least=count - error, most=count + error, ceiling=1)
+            return of_mean._replace(
+                parts=parts, least=count - error, most=count + error, is_share=True
+            )
 
         rows = zip(delays, self.pools["packet_delay_s"].grid, strict=True)
         share = self._pool("", [list(map(beyond, *row)) for row in rows]).estimate()
         low = together.quantile(_PERCENTILE - (share.high - share.value))
         high = together.quantile(_PERCENTILE + (share.value - share.low))
-        return Estimate(*(ticks / TICKS_PER_S for ticks in (value, low, high)))
+        # Their law ends at the longest delay seen, so the end is also raised as the mean's is.
+        mean = self.pools["packet_delay_s"].estimate()
+        high = np.fmax(high, value * ratio(mean.high, mean.value))
+        return Estimate(*(float(ticks / TICKS_PER_S) for ticks in (value, low, high)))
+
+
+def _one_nan(value: Any) -> Any:
+    """NaN equals only its own object, and equal runs should have equal metrics."""
+    if isinstance(value, tuple):
+        return tuple(map(_one_nan, value))
+    return np.nan if value != value else value

@@ -65,13 +65,6 @@ class Motion:
 
         return checked
 
-    @property
-    def coherence_s(self) -> float:
-        """The time to cross the area, which counts as one independent look at it."""
-        if not (getattr(self.mobility, "is_random", True) and self.mobility.speed_mps):
-            return 0
-        return self.terrain.places.area_m / self.mobility.speed_mps
-
     def cycles_in(self, seconds: float) -> float:
         """The wavelengths that a user covers."""
         return self.mobility.speed_mps * seconds / self.terrain.wavelength_m

@@ -75,7 +75,9 @@ class Counted:
         setup = self.engine.setup
         seconds = min(sums.decisions, self.engine.frames) * setup.schedule.frame_s
         states = depends.slow_states(setup, self.engine.air.timetables, seconds)
-        return sums._replace(slow_states=states, follows_drop=depends.reception)
+        return sums._replace(
+            slow_states=min(states, sums.slow_states), follows_drop=depends.reception
+        )
 
     def _counts(self) -> dict[str, int]:
         sums = self.tally.sums
@@ -126,15 +128,15 @@ class Counted:
         fewer = windows[t.LENIENT] - windows[t.NOMINAL]
         return fewer / idle, (windows[t.NOMINAL] - windows[t.STRICT]) / idle
 
-    def _sums(self, parts: Real, wholes: Real, decisions: float, ceiling: float = 1) -> Sums:
+    def _sums(self, parts: Real, wholes: Real, decisions: float, is_share: bool = True) -> Sums:
         fewer, more = self._access_error
         ends = (parts.sum() * (1 - fewer), parts.sum() * (1 + more))
-        return Sums(parts.tolist(), wholes.tolist(), *ends, decisions, False, ceiling=ceiling)
+        return Sums(parts.tolist(), wholes.tolist(), *ends, decisions, False, is_share=is_share)
 
-    def _of_time(self, parts: Real, wholes: Real, users: int = 1, ceiling: float = 1) -> Sums:
+    def _of_time(self, parts: Real, wholes: Real, users: int = 1, is_share: bool = True) -> Sums:
         """A ratio of times, which are summed over so many users."""
         frames = wholes.sum() / (users * self._frame_ticks)
-        return self._sums(parts, wholes, min(frames, self.engine.frames), ceiling)
+        return self._sums(parts, wholes, min(frames, self.engine.frames), is_share)
 
     def _with_misses(self, sums: Sums) -> Sums:
         """Harm also changes by a frame's airtime with each miss that the threshold would turn."""
@@ -150,13 +152,13 @@ class Counted:
         sums = self.tally.sums
         users = self._users
         idle = np.maximum(self._lengths * users * setup.schedule.channels - sums["busy"], 0)
-        at_once = min(len(setup.groups), setup.schedule.channels)
-        at_once = users if setup.medium.mac.range_m else at_once
+        reuses = min(len(setup.groups), setup.schedule.channels) > 1 or setup.medium.mac.range_m
+        is_share = not (reuses or setup.medium.demand)
         sending_frames = min(sums["attempts"].sum(), self.engine.frames)
         return {
             "hole_utilization": self._of_time(sums["used"], idle, users),
             "interference": self._with_misses(self._of_time(sums["harmed"], sums["busy"], users)),
-            "throughput": self._of_time(sums["success"], self._lengths, ceiling=at_once),
+            "throughput": self._of_time(sums["success"], self._lengths, is_share=is_share),
             "collision_rate": self._sums(sums["collisions"], sums["attempts"], sending_frames),
             "fairness": self._fairness(),
         }
@@ -186,12 +188,17 @@ class Counted:
         delivered = sums["delivered"]
         count = min(delivered.sum(), self.engine.frames)
         seconds = self._lengths / TICKS_PER_S * bool(self.engine.setup.medium.demand)
-        arrived = min(sums["arrived"].sum(), self.engine.frames)
+        # Packets that wait together fare alike. In a queue of mean length L, about (1 + L)² do.
+        length = sums["delay"].sum() / (self._users * self._lengths.sum())
+        alike = (1 + length) ** 2
+        arrived = min(sums["arrived"].sum() / alike, self.engine.frames)
+        delay = self._sums(sums["delay"] / TICKS_PER_S, delivered, count, is_share=False)
+        drops = self._sums(sums["dropped"], sums["arrived"], arrived)
         return {
-            "packet_delay_s": self._sums(sums["delay"] / TICKS_PER_S, delivered, count, np.inf),
-            "delivered_per_s": self._sums(delivered, seconds, count, np.inf),
-            "drop_rate": self._sums(sums["dropped"], sums["arrived"], arrived),
-            "energy_per_packet_j": self._sums(self._energy_j(), delivered, count, np.inf),
+            "packet_delay_s": delay._replace(slow_states=1 + delivered.sum() / alike),
+            "delivered_per_s": self._sums(delivered, seconds, count, is_share=False),
+            "drop_rate": drops._replace(is_binomial=True),
+            "energy_per_packet_j": self._sums(self._energy_j(), delivered, count, is_share=False),
         }
 
     def _energy_j(self) -> Real:

@@ -88,12 +88,12 @@ class Holes:
 
     def draw(self, ax: Axes, time_s: float | None) -> PathCollection:
         """The image, and the primaries, whose stars it returns."""
-        look: Any = {"cmap": "Greens_r", "vmin": 0, "vmax": len(self._channels), "origin": "lower"}
-        image = ax.imshow(self.free(time_s), extent=self._extent, alpha=0.6, **look)
+        look: Any = {"cmap": "Reds_r", "vmin": 0, "vmax": len(self._channels), "origin": "lower"}
+        image = ax.imshow(self.free(time_s), extent=self._extent, alpha=0.45, **look)
         title = "Free channels" + ", on average" * (time_s is None)
         marks = MaxNLocator(integer=time_s is not None)
         ax.figure.colorbar(image, ax.inset_axes((1.04, 0, 0.04, 1)), label=title, ticks=marks)
-        stars = draw_primaries(self._run.scenario, self._places_m, ax)
+        stars = draw_primaries(self._run.scenario, self._places_m, ax, self._channels)
         ax.set(xlabel="East (m)", ylabel="North (m)", xlim=self._extent[:2], ylim=self._extent[2:])
         return stars
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def network_map(
     if geography and scenario.impostor is not None:
         impostor_m = geography.drop(len(scenario.traffics)).primary_m
         mark(ax, impostor_m, marker="X", s=140, color=style.ORANGE, label="emulator")
-    ax.margins(0.15)
+    ax.margins(0.15 if scenario.is_plain else 0.05)
     ax.set_aspect("equal", adjustable="datalim")
     if scenario.is_plain:
         ax.legend(fontsize="small", markerscale=0.6, loc="upper left")
@@ -106,13 +107,15 @@ def _group_links(groups: Any, users_m: Real) -> tuple[Any, Any]:
     return links[groups.sizes[groups.of_user] > 1], centers_m[groups.sizes > 1]
 
 
-def draw_primaries(scenario: Scenario, places_m: Real, ax: Axes) -> PathCollection:
-    """Stars, with their protected ranges and channels."""
+def draw_primaries(
+    scenario: Scenario, places_m: Real, ax: Axes, channels: Sequence[int] | None = None
+) -> PathCollection:
+    """Stars with their channels, and the protected ranges on those `channels` or on all."""
     stars = mark(ax, places_m, marker="*", s=260, color=style.RED, label="primary", zorder=3)
     stars.set_gid("primary")
     label = "protected range"
     for primary, place_m in zip(scenario.primaries or (), places_m, strict=False):
-        if primary.protected_m:
+        if primary.protected_m and (channels is None or primary.channel in channels):
             look = {"fill": False, "color": style.RED, "linestyle": "--", "linewidth": 0.7}
             ax.add_patch(Circle(tuple(place_m), primary.protected_m, label=label, **look))
             label = "_"

@@ -194,7 +194,7 @@ def transmissions_s(run: Run, trace: xarray.Dataset) -> tuple[Any, Any]:
 def _transmissions(run: Run, trace: xarray.Dataset, ax: Axes) -> None:
     spans, collisions = transmissions_s(run, trace)
     ax.broken_barh(spans, (0, 1), color=style.SKY, linewidth=0, label="transmitting")
-    ax.broken_barh(collisions, (0, 1.6), color=style.RED, linewidth=0.5, label="collision")
+    ax.broken_barh(collisions, (0, 1.6), color=style.RED, linewidth=0.5, label="harming a primary")
     ax.set(yticks=[], ylim=(0, 1.7), ylabel="Secondaries")
 
 
@@ -250,7 +250,7 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     panels[2].set(ylabel="Share of\nframes", ylim=(0, None))
     for name, label, colour in (
         ("transmit_s", "transmitting", style.SKY),
-        ("collision_s", "collision", style.RED),
+        ("collision_s", "harming a primary", style.RED),
     ):
         share = style.binned(trace[name].values, starts) / (frames * run.scenario.frame_s)
         panels[3].fill_between(time, share, step="post", color=colour, linewidth=0, label=label)

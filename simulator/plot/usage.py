@@ -57,7 +57,7 @@ def channel_use(
     sensed = trace["channel"].values
     for channel in range(run.scenario.channels):
         spans, collisions = transmissions_s(run, trace.isel(time=sensed == channel))
-        sent, harmful = ("_", "_") if channel else ("transmitting", "collision")
+        sent, harmful = ("_", "_") if channel else ("transmitting", "harming a primary")
         ax.broken_barh(spans, (channel - 0.15, 0.3), color=style.BLUE, linewidth=0, label=sent)
         band = (channel - 0.35, 0.7)
         ax.broken_barh(collisions, band, color=style.RED, linewidth=0.5, label=harmful)
@@ -98,7 +98,7 @@ def user_timelines(
     """
     stop_s = _stop_s(run, start_s, stop_s)
     count = run.scenario.users
-    chosen = list(range(min(count, MOST_USERS)) if users is None else users)
+    chosen = np.ravel(range(min(count, MOST_USERS)) if users is None else users).tolist()
     if not chosen or not set(chosen) <= set(range(count)):
         raise ValueError(f"users: must be some of the {count} users, who count from 0")
     table = between(run.users, run, start_s, stop_s).isel(user=chosen)

@@ -25,20 +25,15 @@ from simulator.detectors.reception import Reporting
 from simulator.events.schedule import Schedule
 from simulator.network.control import ControlChannel, plan
 from simulator.network.places import Drop, Places
-from simulator.recordings.replay import prepared
 from simulator.sampling.receivers import Receivers
 from simulator.sampling.strength import Strength
 from simulator.sampling.world import Frontend, Propagation, World
 from simulator.scenario import fields, nested, refusals, stand_ins
 from simulator.scenario.geography import Geography
 from simulator.scenario.primary import Primary
-from simulator.setting import Setting
-from simulator.signals.drawing import MAX_WAVEFORM
 
 MAX_USERS = 10_000
 _SAMPLE_BITS = 16
-_OF_SEVERAL = ("traffic", "attack", "primaries")
-_ROUNDING = 1 + 1e-9
 _Primaries = Annotated[
     tuple[Primary, ...],
     Field(min_length=1, max_length=refusals.MAX_PRIMARIES),
@@ -312,74 +307,7 @@ class Scenario:
         )
 
     def __post_init__(self) -> None:
-        self._check_own_fields()
-        if not self.is_plain:
-            refusals.check_network(self)
-        self._ask_the_models()
-        self._check_reporting_time()
-
-    def _check_own_fields(self) -> None:
-        if self.sensing_s > self.frame_s * _ROUNDING:
-            raise ValueError(
-                f"frame_s: {self.frame_s:g} s is shorter than sensing, which takes "
-                f"samples / sample_rate_hz = {self.sensing_s:g} s"
-            )
-        if self.train_snr_db and self.train_snr_db[0] > self.train_snr_db[1]:
-            raise ValueError(f"train_snr_db: must be (low, high), not {self.train_snr_db}")
-        if self.own_boundary and self.pd:
-            raise ValueError("own_boundary: it sets the threshold, so leave out pd")
-        memory = self.untrained.memory
-        if self.train_under_attack and memory and memory.calibrates_itself:
-            raise ValueError(
-                f"train_under_attack: {memory.label} sets its thresholds for those that it trusts, "
-                "so it trains without attackers"
-            )
-        if self.samples > getattr(self.signal, "most_samples", MAX_WAVEFORM):
-            raise ValueError(f"samples: beyond {MAX_WAVEFORM:,}, use signal=signals.Gaussian()")
-
-    def _ask_the_models(self) -> None:
-        assert self.world.propagation
-        setting = Setting(
-            self.users,
-            self.samples,
-            self.real_samples,
-            self.sample_rate_hz,
-            margin=sum(self.world.propagation.margins),
-            channels=self.channels,
-            has_places=self.places is not None,
-        )
-        setting.require_one_each("snr_db", self.snr_db)
-        named = [
-            (name, one)
-            for name, value in fields_of(self).items()
-            for one in (value if name in _OF_SEVERAL and type(value) is tuple else [value])
-        ]
-        named += [("primaries", primary.signal) for primary in self.primaries or ()]
-        for name, one in named:
-            if name != "detector" and hasattr(one, "require"):
-                with naming(name):
-                    setting.check(prepared(one, self.sample_rate_hz, "evaluate", self.real_samples))
-        # A detector's refusals name the field that does not suit it.
-        setting = dataclasses.replace(setting, users=self.stand_in.users)
-        for stage in (self.detector.base, self.untrained.memory, self.trained):
-            setting.check(stage)
-        self.untrained.require_target(self.target)
-        self.detector.base.require_network(self.reporting, self.target)
-
-    def _check_reporting_time(self) -> None:
-        control = self.control
-        if self.sensing_s + control.duration_s > self.frame_s * _ROUNDING:
-            raise ValueError(
-                f"link: {self.users} reports of {control.bits:,} bits take "
-                f"{control.duration_s:g} s, and the frame leaves "
-                f"{self.frame_s - self.sensing_s:g} s. Raise rate_bps or frame_s, or set deadline_s"
-            )
-        looks = min(getattr(self.policy, "looks", 1), self.channels)
-        if looks > self.schedule.most_looks:
-            raise ValueError(
-                f"policy: frame_s leaves time to sense {self.schedule.most_looks} of its {looks} "
-                "channels, with their reports and hand-offs"
-            )
+        refusals.check(self)
 
 
 def current(value: Any) -> Scenario:

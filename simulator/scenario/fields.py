@@ -99,6 +99,12 @@ def _optional(catalog: Catalog, protocol: type) -> PlainValidator:
     return PlainValidator(lambda x: None if x is None else resolve(x, catalog, protocol))
 
 
+def _policy(value: Any) -> Any:
+    if hasattr(value, "predict"):
+        raise ValueError("wrap a trained agent in sim.envs.Agent(model)")
+    return resolve(value, access.CATALOG, access.Policy, access.Learner)
+
+
 def _mac(value: Any) -> mac.Mac:
     value = from_catalog(value, mac.CATALOG)
     if not isinstance(value, mac.Mac):
@@ -123,9 +129,7 @@ CooperationField: TypeAlias = Annotated[
 ]
 Attack: TypeAlias = attacks.Falsifier | attacks.Impostor
 AttackField: TypeAlias = Annotated[Attack | tuple[Attack, ...] | None, PlainValidator(_attack)]
-PolicyField: TypeAlias = Annotated[
-    access.Policy | access.Learner, plug(access.CATALOG, access.Policy, access.Learner)
-]
+PolicyField: TypeAlias = Annotated[access.Policy | access.Learner, PlainValidator(_policy)]
 MobilityField: TypeAlias = Annotated[
     mobility.Mobility | None, _optional(mobility.CATALOG, mobility.Mobility)
 ]

@@ -47,7 +47,10 @@ def _changed(model: Any, changes: dict[str, Any]) -> Any:
     if isinstance(model, tuple):
         have = [all(root_of(name) in _names(one) for name in changes) for one in model]
         if not any(have):
-            raise ValueError(f"none of {label(model)} has {', '.join(changes)}")
+            raise ValueError(
+                f"none of {label(model):.80} has {', '.join(changes)}. A name changes each that "
+                "has it; to change just one, give the whole list"
+            )
         return tuple(_changed(x, changes) if has else x for x, has in zip(model, have, strict=True))
     if isinstance(model, Model):
         raise ValueError("a trained model cannot change. To train anew, pass model.detector")

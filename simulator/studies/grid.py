@@ -98,6 +98,9 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
             return "independent trials have no time. Use duration_s instead of trials"
         case "policy" | "handoff_s" if point.channels == 1 and is_built_in(getattr(point, root)):
             return "there is only one licensed channel"
+        case "places" if name.endswith("primary_m") and point.primaries:
+            is_unused = all(primary.position_m for primary in point.primaries)
+            return "each of the primaries has its own place" if is_unused else None
         case "consumption" if not (over_time and point.demand):
             return "energy is counted for the packets of a demand, over time"
         case "carrier_hz" if not (point.mobility and follows_motion(point.channel)):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import xarray
 
 SUFFIXES = (".nc", ".csv")
-INNER_DIMENSIONS = ("level", "repeat", "drop", "user", "licensed_channel")
+INNER_DIMENSIONS = ("primary", "level", "repeat", "drop", "user", "licensed_channel")
 _SATURATED = 1e-4
 _WIDEST_BLIND_STEP_DB = 2.0
 

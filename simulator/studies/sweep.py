@@ -109,7 +109,7 @@ def sweep(
 def _check(scenario: Scenario, duration_s: float | None, drops: int) -> None:
     """Refuse now what training or sampling would refuse later."""
     if duration_s is None:
-        scenario.require_plain("Use duration_s instead of trials")
+        scenario.require_plain("Use duration_s (--duration-s) instead of trials")
     plain = scenario.stand_in
     request(plain, Streams(0), in_any_drop(plain)).check()
     Sampler(plain.world, scenario.detector.base.needs, Streams(0)).chunk  # noqa: B018
