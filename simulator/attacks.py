@@ -25,8 +25,8 @@ class Falsifier(Protocol):
     `is_active(rng, trials, users, start_s)` returns a mask (trials, users), outside which reports
     stay honest. `start_s` has each frame's time in a run, and is None for independent trials.
 
-    A call gets the next one or more frames of a run, or a batch of independent trials. Each run and
-    each batch has a fresh copy of the attack.
+    A call gets one or more frames of a run in order, or a batch of independent trials. With several
+    licensed channels it may skip frames. Each run and each batch has a fresh copy of the attack.
     """
 
     def claims(self, rng: Generator, finds_busy: Bool) -> Bool:

@@ -110,6 +110,29 @@ def test_an_impossible_choice_is_refused(choice, cause):
         sim.simulate(scenario, 1)
 
 
+def test_a_policy_s_own_names_are_left_to_it():
+    class Counting:
+        actions = plan = looks = (0, 0)
+
+        def choices(self, rng, channels):
+            while True:
+                assert (yield 0) in (False, True)
+
+    assert sim.simulate(IDEAL.replace(policy=Counting()), 1).metrics.throughput > 0.99
+
+
+def test_a_plan_that_differs_from_the_choices_is_refused():
+    class Untrue(Listed):
+        def choices(self, rng, channels):
+            return super().choices(rng, channels)
+
+        def planned_channels(self, frames, channels):
+            return frames % channels
+
+    with pytest.raises(ValueError, match="policy: its `planned_channels` differs"):
+        sim.check(Untrue(0))
+
+
 def test_a_learner_is_told_what_got_through():
     told = []
 

@@ -14,7 +14,7 @@ from simulator.cli import main
 from simulator.core.intervals import bounded_mean
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "intervals.py"))
-STUDIES = BENCHMARK["studies"]()
+STUDIES = BENCHMARK["studies"]() | BENCHMARK["network_studies"]() | BENCHMARK["packet_studies"]()
 PLAIN = sim.Scenario(signal="gaussian", detector="energy")
 QUICK = [
     "30 trials",
@@ -23,6 +23,9 @@ QUICK = [
     "Pd held over drops",
     "10 s",
     "60 s",
+    "ALOHA, 10 s",
+    "M/M/1, 30 s",
+    "M/M/1/3, 30 s",
     "60 s, users up for 60 s at a time",
     *(f"60 s, Doppler {doppler_hz} Hz" for doppler_hz in (0, 0.01, 0.1)),
 ]

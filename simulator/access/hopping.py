@@ -37,7 +37,7 @@ class Fixed(Policy):
         while True:
             yield self.channel
 
-    def plan(self, frames: Int, channels: int) -> Int:
+    def planned_channels(self, frames: Int, channels: int) -> Int:
         """The choices in those frames."""
         return np.full(len(frames), self.channel)
 
@@ -63,7 +63,7 @@ class RoundRobin(Policy):
             while not (yield channel) and self.stay_while_idle:
                 pass
 
-    def plan(self, frames: Int, channels: int) -> Int | None:
+    def planned_channels(self, frames: Int, channels: int) -> Int | None:
         """The choices in those frames, or None if they depend on the verdicts."""
         return None if self.stay_while_idle and channels > 1 else frames % channels
 
@@ -81,6 +81,11 @@ class Sequential(Learner):
     """
 
     looks: Count = 2
+
+    @property
+    def most_looks(self) -> int:
+        """What must fit in a frame."""
+        return self.looks
 
     def actions(self, rng: Generator, channels: int) -> Actions:
         first = 0

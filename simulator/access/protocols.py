@@ -41,8 +41,8 @@ Actions: TypeAlias = Coroutine[Choice, Outcome, None]
 class Policy(Protocol):
     """A policy that learns from verdicts. Each group gets a fresh copy, so it may count on `self`.
 
-    If its choices never depend on a verdict, the optional `plan(frames, channels)` returns those
-    of the frames with these numbers. Only they are then simulated.
+    If its choices never depend on a verdict, the optional `planned_channels(frames, channels)`
+    returns those of the frames with these numbers. Only they are then simulated.
     """
 
     def choices(self, rng: Generator, channels: int) -> Choices:
@@ -57,7 +57,7 @@ class Policy(Protocol):
 class Learner(Protocol):
     """A policy that also learns from acknowledgements and queues, at some cost in speed.
 
-    The optional `looks` is the most channels that it senses in one frame, which must fit.
+    The optional `most_looks` is the most channels that it senses in one frame, which must fit.
     """
 
     def actions(self, rng: Generator, channels: int) -> Actions:

@@ -51,7 +51,7 @@ def try_policy(policy: Any, schedule: Schedule) -> list[Any]:
     chosen = repeatable("policy", first_choices)
     planned = tuning.plan(schedule, range(len(chosen))) if chosen else None
     if planned is not None and planned.tolist() != chosen:
-        raise ValueError("policy: its `plan` differs from its `choices`")
+        raise ValueError("policy: its `planned_channels` differs from its `choices`")
     return chosen
 
 

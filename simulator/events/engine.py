@@ -143,8 +143,10 @@ class Engine:
         rest_ticks = schedule.frame_ticks - schedule.look_ticks
         remembers = self.sensing.centers.remembers
         policies = self._policies
+        # Acknowledgements are known only at the frame's end.
         waits = schedule.hears_outcomes or not policies
         look = looks[0]
+        # For the frames that the ledger has yet to enter, group after group.
         opening: list[int] = []
         chosen: list[int] = []
         says_busy: list[bool] = []

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from simulator.access import Learner, Policy
 from simulator.core.models import tagged
-from simulator.core.protocols import declares
+from simulator.core.protocols import declares, implements
 from simulator.events.clock import ticks
 from simulator.traffic import Traffic
 
@@ -31,13 +31,12 @@ class Schedule:
     def channels(self) -> int:
         return max(self.channel_of) + 1
 
-    @property
+    @cached_property
     def hears_outcomes(self) -> bool:
-        """Whether the policy is a `Learner`. Of its two methods, a subclass's own counts."""
-        has_both = hasattr(self.policy, "actions") and hasattr(self.policy, "choices")
-        if has_both:
-            return declares(self.policy, "actions", instead_of="choices")
-        return hasattr(self.policy, "actions")
+        """Whether the policy is a `Learner`, and has no `choices` that overrule its `actions`."""
+        if not implements(self.policy, Learner):
+            return False
+        return not declares(self.policy, "choices", instead_of="actions")
 
     @property
     def frame_ticks(self) -> int:

@@ -171,7 +171,7 @@ class Counted:
         ]
 
     def _fairness(self) -> Sums:
-        """By the jackknife over batches. Noise lowers the index, which its interval allows for."""
+        """By the jackknife over batches. Noise also bends the index, so its bias widens both ends."""
         success = self.engine.ledger.state.success
         batches = len(success)
         value = _jain(success.sum(axis=0))
@@ -180,7 +180,7 @@ class Counted:
         without = np.nan_to_num([_jain(x) for x in success.sum(axis=0) - success], nan=value)
         parts = value + (batches - 1) * (without.mean() - without)
         bias = (batches - 1) * max(value - without.mean(), 0)
-        ends = (batches * value, batches * min(value + 2 * bias, 1))
+        ends = (batches * max(value - 2 * bias, 0), batches * min(value + 2 * bias, 1))
         return Sums(parts.tolist(), [1] * batches, *ends, self.engine.frames, False)
 
     def _packets(self) -> dict[str, Sums]:

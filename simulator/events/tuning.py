@@ -88,12 +88,14 @@ def _checked(choice: Any, schedule: Schedule) -> list[int]:
 def plan(schedule: Schedule, frames: range) -> Int | None:
     """The channel of each of these frames, if no verdict can change that."""
     policy: Any = schedule.policy
-    if schedule.hears_outcomes or not declares(policy, "plan", instead_of="choices"):
+    if schedule.hears_outcomes or not declares(policy, "planned_channels", instead_of="choices"):
         return None
-    planned = policy.plan(np.arange(frames.start, frames.stop), schedule.channels)
+    planned = policy.planned_channels(np.arange(frames.start, frames.stop), schedule.channels)
     if planned is None or (schedule.handoff_frames and schedule.channels > 1):
         return None
-    planned = returned("policy: `plan`", planned, (len(frames),), kinds="iu").astype(int)
+    planned = returned("policy: `planned_channels`", planned, (len(frames),), kinds="iu").astype(
+        int
+    )
     if planned.min() < 0 or planned.max() >= schedule.channels:
-        raise ValueError(f"policy: `plan` names a channel that is not among {schedule.channels}")
+        raise ValueError(f"policy: `planned_channels` must stay below {schedule.channels}")
     return planned

@@ -20,7 +20,7 @@ _NEAREST_M = 1.0
 
 @helper
 def path_loss_db(range_m: Any, reference_m: float, exponent: float) -> Any:
-    return 10 * exponent * np.log10(np.maximum(range_m, _NEAREST_M) / reference_m)
+    return 10 / np.log(10) * exponent * np.log(np.maximum(range_m, _NEAREST_M) / reference_m)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Maps(NamedTuple):
     exponent: float
 
 
-NO_MAPS = Maps(np.zeros((0, 2)), np.zeros((0, 4, 0)), 0.0, 1.0, 0.0)
+NO_MAPS = Maps(np.zeros((0, 2)), np.zeros((0, 4, 0), np.float32), 0.0, 1.0, 0.0)
 
 
 @tagged("network.Terrain")

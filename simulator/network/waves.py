@@ -17,7 +17,8 @@ def shadowing(rng: Generator, decorrelation_m: float) -> Real:
     tail = (np.arange(_WAVES) + 1 - rng.random(_WAVES)) / _WAVES
     cycles_per_m = np.sqrt(1 / tail**2 - 1) / (2 * np.pi * decorrelation_m)
     amplitudes = np.sqrt(2 * rng.standard_exponential(_WAVES) / _WAVES)
-    return _table(rng, cycles_per_m, rng.random(_WAVES), amplitudes)
+    # Such long waves keep their phase in single precision, which is twice as fast.
+    return _table(rng, cycles_per_m, rng.random(_WAVES), amplitudes).astype(_F)
 
 
 def scatter(rng: Generator, wavelength_m: float) -> Real:
@@ -36,9 +37,11 @@ def _table(rng: Generator, cycles_per_m: Real | float, directions: Real, amplitu
 def value_at(tables: Real, field: int, east_m: float, north_m: float, phase: float) -> float:
     """The real part of one of the fields. With a `phase` of −1/4 it is the imaginary part."""
     total = _F(0)
+    east = tables.dtype.type(east_m)
+    north = tables.dtype.type(north_m)
     for wave in range(_WAVES):
-        cycles = tables[field, 0, wave] * east_m + tables[field, 1, wave] * north_m
-        cycles += tables[field, 2, wave] + phase
+        cycles = tables[field, 0, wave] * east + tables[field, 1, wave] * north
+        cycles += tables[field, 2, wave] + _F(phase)
         total += _F(tables[field, 3, wave]) * _cosine(_F(cycles - np.rint(cycles)))
     return float(total)
 

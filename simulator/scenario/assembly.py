@@ -99,7 +99,10 @@ class Assembly:
         requests = []
         for kind, stand_in in kinds.items():
             plain = request(stand_in, streams, in_any_drop(stand_in))
-            requests.append(replace(plain, network=self._run_of(kind, stand_in)))
+            network = self._run_of(kind, stand_in)
+            requests.append(
+                replace(plain, network=network, is_known_to_hold=False) if network else plain
+            )
         return requests
 
     @property

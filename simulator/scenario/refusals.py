@@ -95,7 +95,7 @@ def _check_reporting_time(scenario: Scenario) -> None:
             f"{control.duration_s:g} s, and the frame leaves {left_s:g} s. "
             "Raise rate_bps or frame_s, or set deadline_s"
         )
-    looks = min(getattr(scenario.policy, "looks", 1), scenario.channels)
+    looks = min(getattr(scenario.policy, "most_looks", 1), scenario.channels)
     if looks > scenario.schedule.most_looks:
         raise ValueError(
             f"policy: frame_s leaves time to sense {scenario.schedule.most_looks} of its {looks} "
