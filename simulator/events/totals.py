@@ -171,7 +171,7 @@ class Counted:
         ]
 
     def _fairness(self) -> Sums:
-        """By the jackknife over batches. Noise also bends the index, so its bias widens both ends."""
+        """By the jackknife over batches. Noise biases the index, which widens both ends."""
         success = self.engine.ledger.state.success
         batches = len(success)
         value = _jain(success.sum(axis=0))
