@@ -226,8 +226,8 @@ def test_any_detector_can_be_tracked(inner, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "snr_db"),
     [
-        ({"signal": "gaussian"}, -19),
-        ({"signal": signals.OFDM(used=4)}, -25.3),
+        pytest.param({"signal": "gaussian"}, -19, marks=pytest.mark.slow),
+        pytest.param({"signal": signals.OFDM(used=4)}, -25.3, marks=pytest.mark.slow),
         ({"noise": noise.Gaussian(1)}, -21.3),
     ],
     ids=["white", "narrow", "uncertain"],
@@ -266,6 +266,7 @@ def test_the_ig_dnn_paper_s_accuracy_at_its_own_boundary():
     assert at_boundary["accuracy"] == pytest.approx(0.922, abs=0.015)
 
 
+@pytest.mark.slow
 def test_subband_trained_on_a_mix_finds_a_signal_that_it_never_saw():
     world = sim.Scenario(users=3, samples=1024, detector="subband")
     anywhere = [signals.Shifted(signals.OFDM(used=n), sim.Uniform(-0.5, 0.5)) for n in (4, 52)]

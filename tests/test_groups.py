@@ -109,7 +109,11 @@ def test_each_cluster_finds_its_own_liar():
     assert shares(trusting, busy=False)[0] == pytest.approx([0.1] * 2, abs=0.025)
 
 
-@pytest.mark.parametrize("cooperation", [network.Clusters(2), network.Neighbours(50)], ids=str)
+@pytest.mark.parametrize(
+    "cooperation",
+    [network.Clusters(2), pytest.param(network.Neighbours(50), marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_a_memory_holds_the_pfa_of_each_group_however_strong_its_primary(cooperation):
     primaries = [sim.Primary((0, 0), traffic=traffic.OnOff(0.5, 0.5), snr_db=-15)]
     places = sim.Places([(x, 0) for x in (500, 520, 1000, 1100)], shadowing_db=0)

@@ -36,7 +36,9 @@ def test_intervals_from_little_data_cover_the_truth(name):
     assert min(BENCHMARK["coverage"](STUDIES[name], 100).values()) >= 0.9
 
 
-@pytest.mark.parametrize("name", ["100,000 trials", "2,000 s", "300 drops"])
+@pytest.mark.parametrize(
+    "name", ["100,000 trials", "2,000 s", pytest.param("300 drops", marks=pytest.mark.slow)]
+)
 def test_intervals_from_plenty_of_data_are_as_wide_as_the_errors_are(name):
     study = STUDIES[name]
     results = [study.measure(seed) for seed in range(30)]

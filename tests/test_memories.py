@@ -52,6 +52,7 @@ def test_tracking_holds_pfa_in_fading_that_hardly_moves():
     assert np.mean([covers(run.metrics, "pfa", 0.1) for run in runs]) >= 0.9
 
 
+@pytest.mark.slow
 def test_tracking_holds_pd_when_its_verdicts_steer_the_policy():
     hopping = {"traffic": [sim.traffic.OnOff()] * 2, "policy": "bandit", "handoff_s": 0.2}
     scenario = SMALL.replace(detector="tracked-energy", snr_db=-15, pd=0.9, **hopping)

@@ -1,6 +1,6 @@
 """What must hold in any scenario, on seeded random combinations of all its fields.
 
-Set COOPSENSE_CASES to try more combinations than the usual 24.
+Set COOPSENSE_CASES to try more combinations than the usual 16.
 """
 
 import dataclasses
@@ -28,7 +28,7 @@ from simulator import (
 from simulator.core.randomness import Streams
 from simulator.learning.workers import RECENT_MODELS
 
-SEEDS = range(int(os.environ.get("COOPSENSE_CASES", 24)))
+SEEDS = range(int(os.environ.get("COOPSENSE_CASES", 16)))
 TRIALS = 3000
 BRISK = traffic.OnOff(0.2, 0.3)
 

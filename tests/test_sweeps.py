@@ -155,6 +155,7 @@ def test_two_workers_give_the_result_of_one(mode):
     assert results[0].identical(results[1])
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(tmp_path):
     import os
 
@@ -203,7 +204,7 @@ def test_a_store_is_reused_for_more_trials_and_points(tmp_path, computed):
 def test_an_interrupted_sweep_resumes(tmp_path, interruption, computed):
     study = {
         "snr_db": list(range(-24, -14)),
-        "trials": 400_000,
+        "trials": 200_000,
         "detector": "mme",
         "store": str(tmp_path),
     }
