@@ -112,7 +112,7 @@ def test_an_impossible_choice_is_refused(choice, cause):
 
 def test_a_policy_s_own_names_are_left_to_it():
     class Counting:
-        actions = plan = looks = (0, 0)
+        actions = plan = looks = predict = (0, 0)
 
         def choices(self, rng, channels):
             while True:

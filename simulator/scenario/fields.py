@@ -21,7 +21,7 @@ from simulator import (
     signals,
     traffic,
 )
-from simulator.core.protocols import Catalog, from_catalog, plug, resolve
+from simulator.core.protocols import Catalog, from_catalog, implements, plug, resolve
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Decibels, checked
 from simulator.detectors import Detector, Memory, Model, loading
@@ -100,7 +100,8 @@ def _optional(catalog: Catalog, protocol: type) -> PlainValidator:
 
 
 def _policy(value: Any) -> Any:
-    if hasattr(value, "predict"):
+    is_policy = implements(value, access.Policy) or implements(value, access.Learner)
+    if hasattr(value, "predict") and not is_policy:
         raise ValueError("wrap a trained agent in sim.envs.Agent(model)")
     return resolve(value, access.CATALOG, access.Policy, access.Learner)
 
