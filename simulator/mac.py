@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Annotated, NamedTuple, TypeAlias
 
-import numpy as np
 from pydantic import Field
 
 from simulator.core.models import model
@@ -36,11 +35,6 @@ class Mac:
     @property
     def rules(self) -> Rules:
         raise NotImplementedError
-
-    @property
-    def reach_m(self) -> float:
-        """`range_m` as a number."""
-        return np.inf if self.range_m is None else self.range_m
 
     def require(self, setting: Setting) -> None:
         setting.require_places("range_m", self.range_m)

@@ -44,7 +44,6 @@ class Block:
     """For the MAC: a uniform number for each trial and user."""
     rivals: Nearby
     neighbours: Nearby
-    streams: Streams
 
     @property
     def trials(self) -> int:
@@ -57,7 +56,7 @@ def block_sizes(
     """The frames of each block. They start small, so that a short run draws little."""
     schedule = setup.schedule
     groups = setup.groups
-    signals = int(np.bincount(schedule.channel_of).max())
+    signals = schedule.most_on_a_channel
     windows = representation if isinstance(representation, int) else 1
     trials = min(
         trials_at_once(setup.world, representation, groups.largest, device),
@@ -108,6 +107,5 @@ def blocks(
             own.rng("mac").random((size * copies, users)) if is_random else np.zeros((1, users)),
             rivals,
             neighbours,
-            own,
         )
         first += size

@@ -16,6 +16,8 @@ from simulator.sampling.transmissions import Activity
 from simulator.traffic import Traffic
 
 TICKS_PER_S = 10**9
+NEVER = np.iinfo(np.int64).max
+"""A tick that no run reaches."""
 MAX_FRAMES = 50_000_000
 MAX_PERIODS = 50_000_000
 _MAX_DURATION_S = 10**9

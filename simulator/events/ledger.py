@@ -13,14 +13,13 @@ from simulator.events import records
 from simulator.events.air import Air
 from simulator.events.airtime import settle
 from simulator.events.blocks import Block
-from simulator.events.clock import ticks
+from simulator.events.clock import NEVER, ticks
 from simulator.events.setup import Setup
 from simulator.events.tuning import ASLEEP
 
 MAX_QUEUED = 2**28
 """Users times the length of a queue."""
 _OF_OUTCOME = ("sent_s", "success_s", "delivered", "dropped", "queue", "harm_s")
-_NEVER = np.iinfo(np.int64).max
 
 
 class Ledger:
@@ -47,7 +46,7 @@ class Ledger:
             air.channel_of,
             air.positions_m,
             air.protected_m,
-            np.append(air.switches.ticks[order], _NEVER),
+            np.append(air.switches.ticks[order], NEVER),
             primaries[order],
         )
         self.state = self._first_state(

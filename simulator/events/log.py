@@ -10,6 +10,7 @@ from simulator.core.arrays import Array, Int
 from simulator.events.blocks import Block
 from simulator.events.ledger import Ledger
 from simulator.events.looks import Sensed
+from simulator.events.records import USER_FRAME
 from simulator.events.setup import Setup
 
 MOST_CELLS = 4_000_000
@@ -23,12 +24,7 @@ _OF_LOOK: dict[str, type] = {
 }
 _OF_GROUP = ("start", "sent_s", "harm_s")
 _OF_FRAME = ("busy", "used", "harmed")
-_OF_USER: dict[str, type] = {
-    "sent": np.float32,
-    "success": np.float32,
-    "harmful": np.float32,
-    "queue": np.int32,
-}
+_OF_USER = {name: USER_FRAME[name].type for name in USER_FRAME.names or ()}
 
 
 def stride(frames: int, columns: int) -> int:

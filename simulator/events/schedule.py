@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,6 +31,11 @@ class Schedule:
     @cached_property
     def channels(self) -> int:
         return max(self.channel_of) + 1
+
+    @cached_property
+    def most_on_a_channel(self) -> int:
+        """The most primaries that a user can hear at once."""
+        return max(Counter(self.channel_of).values())
 
     @cached_property
     def hears_outcomes(self) -> bool:

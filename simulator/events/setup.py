@@ -130,7 +130,7 @@ class Setup:
     def representation(self, need: Need) -> Need:
         """What is drawn of each window: just what is needed, or else every sample."""
         groups = self.groups
-        signals = np.bincount(self.schedule.channel_of).max()
+        signals = self.schedule.most_on_a_channel
         shares_noise = groups.overlap and need != "powers"
         is_direct = self.world.has_shortcut(need, groups.largest, signals)
         return need if is_direct and not (shares_noise or self.cycles_in_window) else "samples"

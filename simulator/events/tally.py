@@ -12,6 +12,7 @@ from simulator.core.compiled import kernel
 from simulator.events import delays
 from simulator.events.air import Air, Switches, switches_by
 from simulator.events.blocks import Block
+from simulator.events.clock import NEVER
 from simulator.events.ledger import Ledger
 from simulator.events.looks import Sensed
 from simulator.events.records import FRAME
@@ -22,7 +23,6 @@ from simulator.events.tuning import ASLEEP
 IDLE, BUSY, EXPOSED, SWITCHING, SLEEPING, RETUNED = range(6)
 # What is counted of each kind. The first five count users, and the last their groups.
 ALL, UNDECIDED, STRICT, NOMINAL, LENIENT, GROUPS = range(6)
-NEVER = np.iinfo(np.int64).max
 
 
 class Tally:

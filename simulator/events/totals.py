@@ -11,7 +11,7 @@ import numpy as np
 from simulator.core.arrays import Real, count_true, ratio
 from simulator.core.pooling import Sums
 from simulator.events import tally as t
-from simulator.events.clock import TICKS_PER_S
+from simulator.events.clock import NEVER, TICKS_PER_S
 from simulator.events.delays import Delays
 from simulator.events.dependence import Dependence
 from simulator.events.engine import Engine
@@ -237,7 +237,7 @@ class Counted:
         starts = np.concatenate([np.append(0, one.switches) for one in timetables])
         stops = np.concatenate([np.append(one.switches, one.end) for one in timetables])
         is_busy = np.concatenate([np.arange(len(one.switches) + 1) % 2 == 1 for one in timetables])
-        is_answered = self.tally.answered != t.NEVER
+        is_answered = self.tally.answered != NEVER
         holes = ~is_busy & (stops > starts)
         returns = is_busy & (starts > 0)
         reporting_ticks = schedule.look_ticks - schedule.sensing_ticks + 1

@@ -19,7 +19,7 @@ _DIRECTIONS = np.exp(-2j * np.pi * np.arange(32) / 32)
 class Grouping(Protocol):
     """A way of cooperating in which each group reports to a center of its own, in one hop.
 
-    With the optional attributes `range_m` and `most`, as `Neighbours` has them, each user must be
+    With the optional attribute `range_m`, as `Neighbours` has it, each user must be
     a group of its own, and also gets the reports of others.
     """
 

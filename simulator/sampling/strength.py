@@ -12,7 +12,7 @@ from simulator.core.models import tagged
 from simulator.core.protocols import declares
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
-from simulator.network.places import Drop, Places
+from simulator.network.places import Places
 
 SNR: TypeAlias = float | tuple[float, ...] | Uniform
 
@@ -34,10 +34,6 @@ class Strength:
     """The number of the drop that `gain_db` is from. Each drop has its own random streams."""
     keeps_mean: bool = False
     """Whether gains only set the users apart, so that their mean power is what `snr_db` says."""
-
-    @classmethod
-    def in_drop(cls, snr_db: SNR, number: int, drop: Drop | None) -> Strength:
-        return cls(snr_db) if drop is None else cls(snr_db, gain_db=drop.gain_db, drop=number)
 
     def spanning(self, span_db: Uniform) -> Strength:
         """For training: the same differences between the users, at a mean SNR from `span_db`."""

@@ -143,7 +143,7 @@ class Assembly:
         geography = self._geography
         if geography is None or geography.motion:
             return Strength(snr_db, drop=self.drop)
-        return Strength.in_drop(snr_db, self.drop, geography.drop(transmitter))
+        return Strength(snr_db, gain_db=geography.drop(transmitter).gain_db, drop=self.drop)
 
     def _sites(self) -> tuple[Site, ...]:
         scenario = self.scenario

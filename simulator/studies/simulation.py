@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simulator.core.arrays import Int, Real
+from simulator.core.arrays import Real
 from simulator.core.devices import CPU, check_device
 from simulator.detectors import Model
 from simulator.detectors.observation import Observation
@@ -73,11 +73,6 @@ class Run:
     def seed(self) -> int:
         """The seed."""
         return self.case.streams.seed
-
-    @property
-    def group_of(self) -> Int:
-        """The group of each user."""
-        return self.case.setup.groups.of_user
 
     @cached_property
     def trace(self) -> xarray.Dataset:
