@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from simulator.recordings import sigmf_files
-from simulator.recordings.recording import Recording, combine, from_array, whole
+from simulator.recordings import sigmf_reading as sigmf_files
+from simulator.recordings.combining import combine
+from simulator.recordings.power_log import PowerLog
+from simulator.recordings.recording import Recording, centered, from_array, validated
 from simulator.recordings.sources import Arrayed, Interleaved, Source, scaled
 
 RAW_FORMATS = {
@@ -40,6 +42,26 @@ def read(
     format: str | None = None,
     sample_rate_hz: float | None = None,
     center_hz: float | None = None,
+) -> Any:
+    """Open a capture or a power log.
+
+    Args:
+        path: A file or an array, or a list of them, which become the channels of one recording.
+        format: An extension such as "cs16", or a SigMF datatype such as "ci16_le".
+        sample_rate_hz: Samples per second.
+        center_hz: The frequency that the receiver was tuned to.
+    """
+    if isinstance(path, PowerLog):
+        return path
+    return read_samples(path, format=format, sample_rate_hz=sample_rate_hz, center_hz=center_hz)
+
+
+def read_samples(
+    path: Any,
+    *,
+    format: str | None = None,
+    sample_rate_hz: float | None = None,
+    center_hz: float | None = None,
 ) -> Recording:
     """Open a capture. Nothing is loaded until it is needed.
 
@@ -60,7 +82,7 @@ def read(
         raise ValueError(f"a recording is a path, an array or a slice of one, not {path!r:.60}")
     if isinstance(path, list | tuple):
         options = {"format": format, "sample_rate_hz": sample_rate_hz, "center_hz": center_hz}
-        return combine([read(one, **options) for one in path])  # type: ignore[arg-type]
+        return combine([read_samples(one, **options) for one in path])  # type: ignore[arg-type]
     file = Path(path).expanduser().absolute()
     try:
         if not file.is_file():
@@ -69,15 +91,13 @@ def read(
             raise ValueError("it is empty: there are no samples in it")
         found = _open(file, format)
         named_rate, named_center = _from_name(file.stem)
-        rates = (sample_rate_hz, found.sample_rate_hz, named_rate, None)
-        centers = (center_hz, found.center_hz, named_center, None)
-        recording = whole(
-            found.source,
-            *(next((x for x in known if x is not None), None) for known in (rates, centers)),
-        )
+        rate = sample_rate_hz if sample_rate_hz is not None else found.sample_rate_hz or named_rate
+        if center_hz is None and found.center_hz is None:
+            center_hz = named_center
+        recording = validated(centered(replace(found, sample_rate_hz=rate), center_hz))
     except (ValueError, OSError, EOFError, tarfile.TarError, struct.error) as error:
         raise ValueError(f"{path}: {error}") from None
-    return replace(recording, labels=found.labels, files=(file, *found.files))
+    return replace(recording, files=(file, *found.files))
 
 
 def _open(file: Path, format: str | None) -> Recording:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +17,18 @@ from numpy.typing import ArrayLike
 from simulator.core.arrays import Complex, Int, Real
 from simulator.core.models import tagged
 from simulator.core.validation import Number, Positive, checked
-from simulator.recordings.sources import Arrayed, Source, Stacked
+from simulator.recordings.sources import Arrayed, Source, require_finite
 
 _PIECE_VALUES = 2**19
+
+
+class Capture(NamedTuple):
+    """Where an unbroken stretch of one centre begins."""
+
+    start: int
+    center_hz: float | None
+    lost: int = 0
+    """How many samples went unrecorded in all the gaps before it."""
 
 
 @tagged("recordings.Recording")
@@ -31,6 +44,10 @@ class Recording:
         center_hz: The frequency that the receiver was tuned to, if known.
         labels: The (start, stop) samples that the file marks as busy, or None if it marks nothing.
         files: The files that it was read from.
+        label_bands_hz: The (low, high) edges of each label, or NaN where it states none. They are
+            absolute where the centre is known.
+        captures: The source's unbroken stretches, if it retunes or has gaps. See `parts`.
+        epoch_ns: When the source's first sample was taken, in nanoseconds since 1970, if known.
 
     Example:
         >>> from_array(np.ones(1000, complex), sample_rate_hz=1e6)[200:].iq.shape
@@ -44,6 +61,17 @@ class Recording:
     center_hz: float | None = None
     labels: Int | None = None
     files: tuple[Path, ...] = ()
+    label_bands_hz: Real | None = None
+    captures: tuple[Capture, ...] = ()
+    epoch_ns: int | None = None
+
+    def __post_init__(self) -> None:
+        bands = self.label_bands_hz
+        if self.labels is None:
+            bands = None
+        elif bands is None or len(bands) != len(self.labels):
+            bands = np.full((len(self.labels), 2), np.nan)
+        object.__setattr__(self, "label_bands_hz", bands)
 
     @cached_property
     def iq(self) -> Complex:
@@ -71,23 +99,64 @@ class Recording:
         """All that its samples depend on."""
         return self.source, self.start, self.stop, self.sample_rate_hz
 
+    @property
+    def start_s(self) -> float:
+        """Seconds from the source's first sample to its own, gaps included. NaN without a rate."""
+        elapsed = self.start + self._capture_at(self.start).lost
+        return elapsed / (self.sample_rate_hz or math.nan)
+
+    @property
+    def parts(self) -> list[Recording]:
+        """Its unbroken stretches of one centre, in order. Most recordings are one part."""
+        starts = [capture.start for capture in self.own_captures]
+        if len(starts) == 1:
+            return [self]
+        return [self[start:stop] for start, stop in pairwise([*starts, len(self)])]
+
+    @property
+    def own_captures(self) -> tuple[Capture, ...]:
+        """The capture of each part, with samples counted from this recording's start."""
+        lost_before = self._capture_at(self.start).lost
+        later = [
+            Capture(capture.start - self.start, capture.center_hz, capture.lost - lost_before)
+            for capture in self.captures
+            if self.start < capture.start < self.stop
+        ]
+        return Capture(0, self.center_hz), *later
+
+    @property
+    def own_epoch_ns(self) -> int | None:
+        """When its first sample was taken, in nanoseconds since 1970, if that is known."""
+        if self.epoch_ns is None or not self.start:
+            return self.epoch_ns
+        return self.epoch_ns + round(self.start_s * 1e9) if self.sample_rate_hz else None
+
+    def _capture_at(self, sample: int) -> Capture:
+        if not self.captures:
+            return Capture(0, self.center_hz)
+        after = bisect_right(self.captures, sample, key=lambda capture: capture.start)
+        return self.captures[after - 1]
+
     def __len__(self) -> int:
         return self.stop - self.start
 
     def __getitem__(self, stretch: slice) -> Recording:
-        counted = isinstance(stretch, slice) and float not in map(
-            type, (stretch.start, stretch.stop)
-        )
-        if not counted or stretch.step not in (None, 1):
-            raise ValueError(f"{self.name}: take a stretch of samples, as in recording[:200_000]")
-        start, stop, _ = stretch.indices(len(self))
-        if stop <= start:
-            raise ValueError(f"{self.name}: that stretch holds none of its {len(self):,} samples")
+        start, stop = bounds(stretch, len(self), self.name, "samples", "recording[:200_000]")
         labels = self.labels
-        if labels is not None:
+        bands = self.label_bands_hz
+        if labels is not None and bands is not None:
             labels = np.clip(labels - start, 0, stop - start)
-            labels = labels[labels[:, 1] > labels[:, 0]]
-        return replace(self, start=self.start + start, stop=self.start + stop, labels=labels)
+            inside = labels[:, 1] > labels[:, 0]
+            labels = labels[inside]
+            bands = bands[inside]
+        return replace(
+            self,
+            start=self.start + start,
+            stop=self.start + stop,
+            center_hz=self._capture_at(self.start + start).center_hz,
+            labels=labels,
+            label_bands_hz=bands,
+        )
 
     def __repr__(self) -> str:
         rate = f"{self.sample_rate_hz:,.0f} S/s" if self.sample_rate_hz else "unknown rate"
@@ -120,26 +189,47 @@ class Recording:
         )
 
 
-def whole(source: Source, sample_rate_hz: float | None, center_hz: float | None) -> Recording:
-    """All of `source`, once it is known to hold samples and only finite ones."""
-    channels, samples = source.shape
-    if not channels * samples:
+def bounds(stretch: slice, length: int, name: str, unit: str, example: str) -> tuple[int, int]:
+    """The start and stop of a slice, which must be unbroken and not empty."""
+    counted = isinstance(stretch, slice) and float not in map(type, (stretch.start, stretch.stop))
+    if not counted or stretch.step not in (None, 1):
+        raise ValueError(f"{name}: take a stretch of {unit}, as in {example}")
+    start, stop, _ = stretch.indices(length)
+    if stop <= start:
+        raise ValueError(f"{name}: that stretch holds none of its {length:,} {unit}")
+    return start, stop
+
+
+def whole(
+    source: Source, sample_rate_hz: float | None = None, center_hz: float | None = None
+) -> Recording:
+    """All of `source`."""
+    return Recording(source, 0, source.shape[1], sample_rate_hz, center_hz)
+
+
+def validated(recording: Recording) -> Recording:
+    """The recording, once it is known to hold only finite samples at a possible rate and centre."""
+    if not recording.channels * len(recording):
         raise ValueError("it is empty: there are no samples in it")
-    if "f" in getattr(source, "datatype", "f"):
-        step = max(1, _PIECE_VALUES // channels)
-        for start in range(0, samples, step):
-            finite = np.isfinite(source.read(start, min(start + step, samples))).all(axis=0)
-            if not finite.all():
-                raise ValueError(
-                    f"sample {start + finite.argmin():,} is NaN or infinite: "
-                    "the data is damaged, or has another format"
-                )
-    return Recording(
-        source,
-        0,
-        samples,
-        checked("sample_rate_hz", sample_rate_hz, Positive | None),
-        checked("center_hz", center_hz, Number | None),
+    rate = checked("sample_rate_hz", recording.sample_rate_hz, Positive | None)
+    center = checked("center_hz", recording.center_hz, Number | None)
+    require_finite(recording.source)
+    return replace(recording, sample_rate_hz=rate, center_hz=center)
+
+
+def centered(recording: Recording, center_hz: float | None) -> Recording:
+    """The same samples at another centre. Later captures and the labels' bands move with it."""
+    center_hz = checked("center_hz", center_hz, Number | None)
+    if center_hz is None:
+        return recording
+    shift = center_hz - (recording.center_hz or 0)
+    bands = recording.label_bands_hz
+    captures = [x._replace(center_hz=(x.center_hz or 0) + shift) for x in recording.captures]
+    return replace(
+        recording,
+        center_hz=center_hz,
+        label_bands_hz=None if bands is None else bands + shift,
+        captures=tuple(captures),
     )
 
 
@@ -148,6 +238,7 @@ def from_array(
     sample_rate_hz: float | None = None,
     center_hz: float | None = None,
     labels: ArrayLike | None = None,
+    label_bands_hz: ArrayLike | None = None,
 ) -> Recording:
     """A recording of samples that are already in memory.
 
@@ -156,6 +247,7 @@ def from_array(
         sample_rate_hz: Samples per second.
         center_hz: The frequency that the receiver was tuned to.
         labels: The (start, stop) samples of each busy stretch.
+        label_bands_hz: The (low, high) edges of each label, or NaN where they are unknown.
 
     Example:
         >>> from_array(np.ones((2, 1000), complex), sample_rate_hz=250e3)
@@ -165,41 +257,13 @@ def from_array(
     if array.ndim != 2 or array.dtype.kind not in "iufc" or len(array) > array.shape[1] > 0:
         raise ValueError(f"iq: must be numbers of shape (channels, samples), not {array.shape}")
     try:
-        recording = whole(Arrayed(array), sample_rate_hz, center_hz)
+        recording = validated(whole(Arrayed(array), sample_rate_hz, center_hz))
     except ValueError as error:
         raise ValueError(f"iq: {error}") from None
-    return replace(
-        recording, labels=None if labels is None else np.reshape(labels, (-1, 2)).astype(int)
-    )
-
-
-def combine(recordings: Sequence[Recording]) -> Recording:
-    """One recording whose channels are cooperating users.
-
-    Args:
-        recordings: The users' recordings, of one length and rate.
-
-    Example:
-        >>> combine([from_array(np.ones(1000))] * 3).channels
-        3
-    """
-    if not recordings:
-        raise ValueError("recordings: give at least one")
-    if len(recordings) == 1:
-        return recordings[0]
-    names = ", ".join(map(repr, recordings))
-    if len({len(recording) for recording in recordings}) > 1:
-        raise ValueError(f"{names} differ in length: align and slice them, as in recording[:n]")
-    if len({recording.sample_rate_hz for recording in recordings}) > 1:
-        raise ValueError(f"{names} differ in sample rate")
-    labels = [recording.labels for recording in recordings if recording.labels is not None]
-    first = recordings[0]
-    return Recording(
-        Stacked(tuple((recording.source, recording.start) for recording in recordings), len(first)),
-        0,
-        len(first),
-        first.sample_rate_hz,
-        first.center_hz,
-        np.vstack(labels) if labels else None,
-        tuple(file for recording in recordings for file in recording.files),
-    )
+    spans = None if labels is None else np.reshape(labels, (-1, 2)).astype(int)
+    bands = None if label_bands_hz is None else np.array(label_bands_hz, float, ndmin=2)
+    if bands is not None and (spans is None or bands.size != spans.size):
+        raise ValueError("label_bands_hz: give one (low, high) for each of the labels")
+    if bands is not None:
+        bands = bands.reshape(-1, 2)
+    return replace(recording, labels=spans, label_bands_hz=bands)

@@ -16,6 +16,9 @@ from simulator.core.identity import fingerprint
 from simulator.core.models import tagged
 
 DATATYPE = re.compile(r"[cr]((f32|f64|[iu]32|[iu]16)(_[lb]e)?|[iu]8(_[lb]e)?)")
+MAX_UNPACKED_BYTES = 2**31
+_CHECKED_VALUES = 2**16
+"""So few that a piece stays in the processor's cache between reading and checking."""
 
 
 @runtime_checkable
@@ -39,6 +42,31 @@ def scaled(values: Array) -> Array:
         result -= half_range
     result *= 1 / half_range
     return result.astype(np.float32, copy=False)
+
+
+def require_room(size: int) -> None:
+    """Refuse samples that must be unpacked in memory, if they are too many."""
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"it would be unpacked in memory, and its {size:,} bytes exceed the limit of "
+            f"{MAX_UNPACKED_BYTES:,}: unpack it, or convert it to a raw file such as .cf32"
+        )
+
+
+def require_finite(source: Source) -> None:
+    """Refuse NaN and infinite samples. Integers have none, so they are not read."""
+    if "f" not in getattr(source, "datatype", "f"):
+        return
+    channels, samples = source.shape
+    step = max(1, _CHECKED_VALUES // channels)
+    for start in range(0, samples, step):
+        piece = source.read(start, min(start + step, samples))
+        components = piece.ravel("K").view(np.float32)
+        if not np.isfinite(components).all():
+            sample = start + np.isfinite(piece).all(axis=0).argmin()
+            raise ValueError(
+                f"sample {sample:,} is NaN or infinite: the data is damaged, or has another format"
+            )
 
 
 @tagged("recordings.Interleaved")

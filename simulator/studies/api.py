@@ -28,7 +28,7 @@ from simulator.detectors.reception import Reporting
 from simulator.learning.examples import Examples
 from simulator.learning.workers import Workers
 from simulator.network.places import Places
-from simulator.recordings import Recording, read
+from simulator.recordings import Recording, read_samples
 from simulator.scanning import train_on_labels
 from simulator.scenario import Scenario
 from simulator.scenario.definition import current
@@ -85,7 +85,7 @@ def train(
         {"data"} if data is not None else set()
     ):
         raise ValueError(f"{name}: with a recording, the fields are detector, samples and pfa")
-    return train_on_labels(read(scenario), seed, workers, **fields)
+    return train_on_labels(read_samples(scenario), seed, workers, **fields)
 
 
 def _train_on_data(scenario: Scenario, data: Any, streams: Streams, workers: Workers) -> Model:
