@@ -1,16 +1,18 @@
 """The environments, against their libraries' own checks and against `simulate`."""
 
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+import released
 from gymnasium.utils.env_checker import check_env
-from helpers import SMALL, tolerance
+from helpers import DIRECT, SMALL, tolerance
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import simulator as sim
-from simulator import attacks, demand, mac, network, traffic
+from simulator import attacks, demand, detectors, mac, network, traffic
 
 NAME = "simulator.envs:coopsense/Access-v0"
 HOPPING = SMALL.replace(traffic=[traffic.OnOff(0.2, 0.3)] * 3)
@@ -54,6 +56,7 @@ def test_pettingzoo_accepts_it():
         HOPPING,
         HOPPING.replace(policy="myopic", detector="reputation", link=network.Link(loss=0.3)),
         HOPPING.replace(policy=Wandering(), detector="vote", attack=attacks.Liars(probability=0.5)),
+        HOPPING.replace(detector="tracked-energy"),
         HOPPING.replace(policy="bandit", handoff_s=0.07, noise="impulsive", samples=40),
         MOVING.replace(policy="thompson", detector="mme"),
     ],
@@ -84,9 +87,75 @@ def test_so_do_those_of_several_agents(cooperation):
     assert env.last_run().metrics == run.metrics
 
 
-def test_a_memory_s_threshold_follows_the_policy_unless_it_is_frozen():
-    scenario = HOPPING.replace(detector="tracked-energy")
-    with pytest.warns(UserWarning, match="frozen"):
+class Smoothed(detectors.Memory):
+    def start(self, trained):
+        levels = {}
+
+        def step(channel, frame, deflection):
+            levels[channel] = 0.7 * levels.get(channel, 0) + deflection
+            return levels[channel]
+
+        return step
+
+
+class Steered(Smoothed):
+    steering_gain = 0.7
+
+
+def leaves_when_busy(frame, channel, busy):
+    return (channel + busy) % 3
+
+
+def leaves_when_idle(frame, channel, busy):
+    return (channel + (not busy)) % 3
+
+
+def changes_its_mind(frame, channel, busy):
+    return (leaves_when_busy if frame < 2000 else leaves_when_idle)(frame, channel, busy)
+
+
+def stays_on_the_last(frame, channel, busy):
+    return 2
+
+
+def naps(frame, channel, busy):
+    return frame % 2
+
+
+UNEVEN = [traffic.OnOff(2, 0.5), traffic.OnOff(0.3, 0.3), traffic.OnOff(1, 4)]
+TRACKED = SMALL.replace(detector="tracked-energy", snr_db=-13, traffic=UNEVEN)
+
+
+@pytest.mark.parametrize(
+    ("fields", "agent"),
+    [
+        ({}, leaves_when_busy),
+        ({}, changes_its_mind),
+        ({}, stays_on_the_last),
+        ({"pd": 0.9}, leaves_when_busy),
+        ({"traffic": traffic.OnOff(0.5, 2), "snr_db": -9}, naps),
+        ({"detector": Steered(detectors.Energy())}, leaves_when_idle),
+        ({"detector": "reputation"}, leaves_when_idle),
+    ],
+)
+def test_a_memory_holds_its_target_however_the_agent_hops_or_sleeps(fields, agent):
+    env = sim.envs.Access(TRACKED.replace(**fields), duration_s=500)
+    env.reset(seed=1)
+    action = 0
+    busy = False
+    for frame in range(10_000):
+        action = agent(frame, action, busy)
+        seen, *_ = env.step(action)
+        busy = seen[action] < 0
+    metrics = env.last_run().metrics
+    name, rate = ("pd", 0.9) if "pd" in fields else ("pfa", 0.1)
+    frames = metrics.busy_frames if "pd" in fields else metrics.idle_frames
+    assert getattr(metrics, name) == pytest.approx(rate, abs=tolerance(rate, frames, DIRECT))
+
+
+def test_a_memory_that_cannot_hold_its_target_is_refused_unless_it_is_frozen():
+    scenario = HOPPING.replace(detector=Smoothed(detectors.Energy()))
+    with pytest.raises(ValueError, match="holds only under the policy"):
         sim.envs.Access(scenario)
     frozen = scenario.replace(detector=sim.train(scenario).frozen())
     run = sim.simulate(frozen.replace(policy=Wandering()), 10, seed=1)
@@ -95,6 +164,17 @@ def test_a_memory_s_threshold_follows_the_policy_unless_it_is_frozen():
     for action in actions_of(run):
         env.step(action)
     assert env.last_run().trace.equals(run.trace)
+
+
+def test_a_saved_tracker_is_refused_only_if_it_has_no_steering(tmp_path):
+    model = sim.train(TRACKED, seed=1)
+    model.save(tmp_path / "tracked.npz")
+    iq = sim.sample(TRACKED, 50)
+    assert np.array_equal(sim.load(tmp_path / "tracked.npz").score(iq), model.score(iq))
+    sim.envs.Access(TRACKED.replace(detector=tmp_path / "tracked.npz")).reset(seed=1)
+    old = Path(__file__).parent / "data" / "format-1" / "kinds" / "tracked-mme.npz"
+    with pytest.raises(ValueError, match="train anew"):
+        sim.envs.Access(released.scenario("tracked-mme").replace(detector=old)).reset(seed=1)
 
 
 def test_copies_are_independent_and_each_is_the_scenario():

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import PlainValidator
 
-from simulator.core.arrays import Real, Weights
+from simulator.core.arrays import Real, Weights, part_of
 from simulator.core.display import label
 from simulator.core.models import fields_of, model
 from simulator.core.own import fresh_copy, learned
@@ -18,6 +18,7 @@ from simulator.detectors.calibration import CELL_EDGES, Target
 from simulator.detectors.composition import Detector
 from simulator.detectors.reception import Reception
 from simulator.detectors.scoring import Scorer
+from simulator.detectors.steering import steered
 from simulator.setting import Setting
 
 Step: TypeAlias = Callable[[int, int, Any], float]
@@ -129,10 +130,22 @@ class Memory:
         """Whether it has a `calibrate` of its own."""
         return overrides(self, "calibrate", of=Memory)
 
+    @property
+    def steering_gain(self) -> float:
+        """How far each false alarm too many lowers its later scores, or 0 to leave them alone.
+
+        With a gain it holds its target however the users hop or sleep, which an environment needs.
+        `step` must then get one number a frame. Take about half of the idle scores' deviation.
+        """
+        return 0.0
+
     def require(self, setting: Setting) -> None:
         """Refuse sizes that it cannot work with."""
         if not overrides(self, "start", of=Memory):
             raise ValueError(f"detector: {self.label} must define `start(trained)`")
+        gain = self.steering_gain
+        if not (isinstance(gain, float | int) and 0 <= gain < np.inf):
+            raise ValueError(f"detector: `steering_gain` must be a number from 0, not {gain!r:.60}")
 
     def require_target(self, target: Target) -> None:
         """Refuse to decide at a classifier's boundary, which its own scores do not have."""
@@ -185,7 +198,8 @@ def started(memory: Memory, trained: Trained) -> tuple[Memory, Step]:
     step = memory.start(trained)
     if not callable(step):
         raise ValueError(f"detector: `start` must return its `step` function, not {step!r:.60}")
-    return memory, step
+    steering = part_of(trained.weights, "steering")
+    return memory, steered(step, steering, memory.steering_gain) if steering else step
 
 
 def listed(evidence: Real) -> list[Any]:

@@ -22,6 +22,7 @@ from simulator.detectors.scoring import Scorer
 
 _SHIFTS = np.array([0.3, 0.6, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.5, 8.0])
 _ROUNDS = 40
+_STEERING_GAIN = 0.5
 
 
 @model(tag="detectors.Tracked")
@@ -29,7 +30,8 @@ class Tracked(Memory):
     """Carries any detector's evidence from frame to frame, with a hidden Markov filter.
 
     The score is the log-odds that the channel is busy. The transition rates and the law of busy
-    scores are learned by Baum–Welch from a run of the scenario, without labels.
+    scores are learned by Baum–Welch from a run of the scenario, without labels. Where the users
+    hop or sleep, the score is steered: a slowly moving offset holds the target under any policy.
 
     Args:
         detector: Any single-frame detector.
@@ -40,6 +42,10 @@ class Tracked(Memory):
         >>> sim.simulate(scenario).metrics.pd > 0.98
         True
     """
+
+    @property
+    def steering_gain(self) -> float:
+        return _STEERING_GAIN
 
     def evidence(self, scorer: Scorer, reception: Reception) -> Real:
         return scorer.cells(reception)

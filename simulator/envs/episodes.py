@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from collections.abc import Generator as Coroutine
 from dataclasses import replace
@@ -13,7 +12,7 @@ from gymnasium import spaces
 from numpy.random import Generator
 
 from simulator.access import Outcome, RoundRobin
-from simulator.core.arrays import Real, returned
+from simulator.core.arrays import Real, part_of, returned
 from simulator.core.devices import CPU
 from simulator.core.protocols import require_arguments
 from simulator.core.randomness import seed_from
@@ -59,14 +58,20 @@ class Episodes:
             with naming("reward"):
                 require_arguments(reward, "outcome", "harm_s")
         memory = self.scenario.untrained.memory
-        is_frozen = self.scenario.trained and self.scenario.trained.is_frozen
-        if memory and not (memory.calibrates_itself or is_frozen) and self.channels > 1:
-            warnings.warn(
-                f"the threshold of {memory.label} holds its target under the scenario's policy, "
-                "and an agent that hops otherwise meets another rate. Pass "
-                "detector=sim.train(scenario).frozen() to keep one threshold here and in simulate",
-                stacklevel=3,
+        if self._needs_steering and memory and not memory.steering_gain:
+            raise ValueError(
+                f"detector: the threshold of {memory.label} holds only under the policy that it is "
+                "calibrated with, and an agent hops and sleeps as it likes. Use Tracked, give a "
+                "memory of your own a `steering_gain`, or accept another rate with "
+                "detector=sim.train(scenario).frozen()"
             )
+
+    @property
+    def _needs_steering(self) -> bool:
+        """Whether a threshold from runs under the scenario's policy is to hold under an agent's."""
+        memory = self.scenario.untrained.memory
+        is_frozen = self.scenario.trained and self.scenario.trained.is_frozen
+        return bool(memory and not (memory.calibrates_itself or is_frozen))
 
     def require_one_group(self) -> None:
         if self.groups > 1:
@@ -91,6 +96,11 @@ class Episodes:
             seed = seed_from(rng) if seed is None else seed
             self._case = prepare_one(self.scenario, seed, Workers())
         case = self._case
+        if self._needs_steering and not part_of(case.model.memory_weights, "steering"):
+            raise ValueError(
+                f"detector: this {case.model.label} was saved with a threshold for one policy, and "
+                "an agent hops and sleeps as it likes. To train anew, pass model.detector"
+            )
         schedule = replace(case.setup.schedule, policy=RoundRobin())  # the agents take its place
         case = replace(case, setup=replace(case.setup, schedule=schedule))
         self._task = RunTask.of(case, self._duration_s, CPU)

@@ -1,4 +1,4 @@
-"""Train a memory: its weights on one run, without the truth, and its threshold on another."""
+"""Train a memory: its weights on one run, without the truth, and its threshold on others."""
 
 from __future__ import annotations
 
@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from simulator.core.arrays import Real, Weights, count_true
+from simulator.access import RoundRobin
+from simulator.core.arrays import Bool, Real, Weights, count_true, under
 from simulator.core.intervals import Z, batch_sums, ratio_spread
 from simulator.core.models import tagged
-from simulator.core.own import learned
+from simulator.core.own import fresh_copy, learned
 from simulator.core.randomness import Streams
 from simulator.detectors import Memory, Model
 from simulator.detectors.calibration import Calibration, Target
+from simulator.detectors.reception import Reception
+from simulator.detectors.scoring import Scorer
+from simulator.detectors.steering import steering_from
 from simulator.events.blocks import Block
 from simulator.events.engine import Engine
 from simulator.events.ledger import Ledger
@@ -34,16 +38,21 @@ _MOST_ROUNDS = 12
 class _Scores:
     """What the one group of a run found."""
 
-    def __init__(self, channels: int, frames: int, busy: bool) -> None:
-        self._shape = (channels, frames)
+    def __init__(self, engine: Engine, busy: bool) -> None:
+        self._shape = (engine.setup.schedule.channels, engine.frames)
+        self._air = engine.air
+        self._frame_ticks = engine.setup.schedule.frame_ticks
         self._busy = busy
         self.held: list[Real] = []
         """The scores of the windows in which the target is to hold."""
+        self.stayed = True
+        """Whether it decided on channel 0 in every frame, and on no other."""
         self.evidence: Any = None
         """(channels, frames, ...), if that was asked for and anything was sensed."""
 
     def add(self, block: Block, looks: list[Sensed], ledger: Ledger) -> None:
         for look in looks:
+            self.stayed &= bool(np.all(look.decided & (look.channel == 0)))
             is_held = look.decided & ~look.switched & (look.heard == self._busy)
             self.held.append(look.entries["score"][is_held])
             if look.evidence is None:
@@ -53,6 +62,25 @@ class _Scores:
             rows = np.flatnonzero(look.channel >= 0)
             frames = block.frames.start + look.trials[rows]
             self.evidence[look.channel[rows, 0], frames] = look.evidence[rows, 0]
+
+    def heard(self) -> Bool:
+        """Whether a primary was on in each window, sensed or not, (channels, frames)."""
+        channels, frames = np.indices(self._shape).reshape(2, -1)
+        return self._air.states(channels, frames * self._frame_ticks).heard.reshape(self._shape)
+
+
+class _Prepared:
+    """Makes a run keep, as its evidence, what the `step` of a model's memory would get."""
+
+    def __init__(self, model: Model) -> None:
+        self._memory: Any = fresh_copy("detector", model.detector.memory)
+        self._trained = model.for_memory
+
+    def evidence(self, scorer: Scorer, reception: Reception) -> Real:
+        prepared = self._memory.prepare(self._trained, reception)
+        if not all(isinstance(value, float | int | None) for value in prepared):
+            raise ValueError("detector: with a `steering_gain`, `step` must get one number a frame")
+        return np.array(prepared, float)
 
 
 @tagged("learning.MemoryTask")
@@ -71,17 +99,36 @@ class MemoryTask:
         memory = self.model.detector.memory
         assert memory
         trials = calibration_trials(self.setup.world, memory.base.needs, self.target)
+        fit_frames = min(trials, _MOST_FIT_FRAMES)
         model = replace(
             self.model,
-            memory_weights=self._fit(memory, min(trials, _MOST_FIT_FRAMES)),
+            memory_weights=self._fit(memory, fit_frames),
             memory_calibration=Calibration.fixed(0, np.zeros(1)),
         )
         # A pilot run tells how many frames count, and roughly where the threshold lies.
         pilot_frames = min(trials // 4, _MOST_PILOT_FRAMES)
-        scores = self._held_scores(self._runs(model, pilot_frames, "calibrate", "pilot"))
+        pilots = self._runs(model, pilot_frames, "calibrate", "pilot")
+        scores = self._held_scores(pilots)
         share = np.clip(len(scores) / pilot_frames, _RAREST_SHARE, 1)
         frames = math.ceil(1.1 * trials / share)
-        return self._settled(self._calibrated(model, scores) or model, frames)
+        model = self._calibrated(model, scores) or model
+        if not memory.steering_gain:
+            return self._settled(model, frames)
+        if all(run.stayed for run in pilots):
+            # Steering would never set in, so it can start from the final threshold.
+            return self._steered(self._settled(model, frames), fit_frames, stayed=True)
+        return self._settled(self._steered(model, fit_frames, stayed=False), frames)
+
+    def _steered(self, model: Model, frames: int, stayed: bool) -> Model:
+        """With the laws that steering needs, from a run that senses every channel in turn."""
+        schedule = replace(self.setup.schedule, policy=RoundRobin(), handoff_s=0.0)
+        in_turn = replace(self, setup=replace(self.setup, schedule=schedule))
+        single_frame = replace(model, detector=model.base)
+        runs = in_turn._runs(single_frame, frames, "fit", "steering", _Prepared(model))
+        evidence = np.hstack([run.evidence for run in runs if run.evidence is not None])
+        busy = np.hstack([run.heard() for run in runs if run.evidence is not None])
+        steering = steering_from(evidence, busy, self.target, model.threshold, stayed)
+        return replace(model, memory_weights=model.memory_weights | under("steering", steering))
 
     def _settled(self, model: Model, frames: int) -> Model:
         """Calibrate on a long run, and again until the threshold holds in a run that it steered.
@@ -133,7 +180,7 @@ class MemoryTask:
         frames: int,
         purpose: Purpose,
         name: str,
-        evidence_for: Memory | None = None,
+        evidence_for: Any = None,
     ) -> list[_Scores]:
         """So many frames: in one run, or in many if one would see few states of a slow process."""
         assert self.setup.world.propagation
@@ -144,13 +191,13 @@ class MemoryTask:
             1 if frames * self.setup.schedule.frame_s > _SLOW_STATES * slowest_s else _SLOW_STATES
         )
         length = math.ceil(frames / count)
-        channels = self.setup.schedule.channels
-        runs = [_Scores(channels, length, self.target.is_busy) for _ in range(count)]
-        for number, run in enumerate(runs):
+        runs = []
+        for number in range(count):
             streams = self.streams.child("memory", name, number)
-            Engine(self.setup, [model], length, streams, purpose, self.device, evidence_for).run(
-                [run]
-            )
+            settings = (length, streams, purpose, self.device, evidence_for)
+            engine = Engine(self.setup, [model], *settings)
+            runs.append(_Scores(engine, self.target.is_busy))
+            engine.run(runs[-1:])
         return runs
 
     def _held_scores(self, runs: list[_Scores]) -> Real:
