@@ -31,21 +31,21 @@ ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 _DAMAGE = (KeyError, TypeError, AttributeError, json.JSONDecodeError, UnicodeDecodeError)
 
 
-def describes(file: Path, states_format: bool) -> bool:
+def describes(file: Path, is_raw: bool, is_container: bool) -> bool:
     """Whether `file` is SigMF by its name, or by metadata of the same name beside it.
 
-    If its extension states a format, that metadata may also be another file's.
+    If the file's format is known without it, that metadata may also be another file's.
     """
     if file.name.lower().endswith((META, DATA, *ARCHIVES)):
         return True
     meta = sibling(file, META)
-    if meta is None or not states_format:
+    if meta is None or not (is_raw or is_container):
         return meta is not None
     fields = global_fields(meta)
     if "core:dataset" in fields:
         return fields["core:dataset"] == file.name
     is_for_another = fields.get("core:metadata_only") or sibling(file, DATA)
-    return not (is_for_another or file.suffix.lower() in (".wav", ".npy"))
+    return not (is_for_another or is_container)
 
 
 def open_recording(file: Path) -> Recording:

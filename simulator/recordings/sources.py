@@ -168,3 +168,23 @@ class Stacked:
 
     def read(self, start: int, stop: int) -> Complex:
         return np.vstack([source.read(first + start, first + stop) for source, first in self.parts])
+
+
+@tagged("recordings.Amplified")
+@dataclass(frozen=True)
+class Amplified:
+    """Integers that fill only part of their type, such as 24 bits of 32, brought up to ±1."""
+
+    source: Source
+    gain: float
+
+    @property
+    def datatype(self) -> str:
+        return getattr(self.source, "datatype", "cf32_le")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape
+
+    def read(self, start: int, stop: int) -> Complex:
+        return self.source.read(start, stop) * self.gain
