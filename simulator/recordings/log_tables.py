@@ -45,7 +45,8 @@ def layout_of(head: str) -> Layout | None:
 
 
 def _is_hop(cells: list[str]) -> bool:
-    return bool(re.match(r"\d+:\d", cells[1])) and all(cell[:1].isdigit() for cell in cells[2:5])
+    has_time = bool(re.match(r"\s*\d+:\d", cells[1]))
+    return has_time and all(re.match(r"\s*\d", cell) for cell in cells[2:5])
 
 
 class _Tuning:

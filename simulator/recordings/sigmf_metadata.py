@@ -68,7 +68,7 @@ def with_captures(recording: Recording, entries: list[Fields], starts: list[int]
     rate = recording.sample_rate_hz
     captures = [Capture(0, _frequency(entries[0], None))]
     # The counter's lead over the file's own index, which grows with each lost sample.
-    lead = entries[0].get("core:global_index", entries[0].get("core:sample_start", 0))
+    lead: Any = entries[0].get("core:global_index", entries[0].get("core:sample_start", 0))
     stamped = (0, entries[0].get("core:datetime"))
     for entry, start in zip(entries[1:], starts[1:], strict=True):
         last = captures[-1]
