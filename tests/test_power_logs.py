@@ -119,3 +119,11 @@ def test_a_log_above_the_limit_is_refused(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(log_files, "MAX_LOG_BYTES", 400)
     with pytest.raises(ValueError, match="exceeds the 400 bytes"):
         read(tmp_path, pack(table().encode()))
+
+
+def test_a_cropped_hop_is_centred_on_its_band(tmp_path):
+    # Cropping 16 bins by 20 % logs 14 of them and a repeat, but states the band of 12.
+    cells = ", ".join(map(str, [*range(14), 13]))
+    log = read(tmp_path, f"2024-01-02, 10:00:00, 1000, 2200, 100.00, 1, {cells}\n")
+    assert log.power_db.tolist() == [list(range(14))]
+    assert (log.low_hz[0], log.high_hz[-1]) == (900, 2300)
