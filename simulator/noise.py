@@ -13,6 +13,7 @@ from simulator.core.models import model
 from simulator.core.protocols import Catalog
 from simulator.core.randomness import complex_normal
 from simulator.core.validation import Decibels, NonNegative, Number, Share
+from simulator.recordings.bands import to_cycles
 from simulator.recordings.replay import Replayed
 from simulator.setting import Setting
 
@@ -151,6 +152,7 @@ class Recorded(Replayed, Noise):
         path: A file, or a `Recording` or a slice of one.
         channel: Which receiver of the recording.
         keep_dc: Keep the capture's mean, which then counts as noise. By default it is removed.
+        band_hz: The (low, high) frequencies to take, which are moved to the centre.
         rate_hz: The scenario sets this: its sample rate.
         purpose: The scenario sets this: which third is used.
         real: The scenario sets this: whether its samples are real.
@@ -165,10 +167,11 @@ class Recorded(Replayed, Noise):
     keeps_drift: ClassVar[bool] = True
 
     def require(self, setting: Setting) -> None:
-        if self.resampling > 1:
+        width = np.ptp(to_cycles(self.path, self.band_hz)) if self.band_hz else 1
+        if self.resampling > width * (1 + 1e-9):
             raise ValueError(
                 f"{self.path.name} has no noise beyond its own band: "
-                f"set sample_rate_hz to {self.path.sample_rate_hz:g} or less"
+                f"set sample_rate_hz to {width * (self.path.sample_rate_hz or 1):g} or less"
             )
         self.require_samples(setting.users * setting.samples)
         if not np.iscomplexobj(self.stretch.values) and not self.real:

@@ -17,6 +17,7 @@ from simulator.cli.outputs import (
     check_outputs,
     draw_sweep,
     print_json,
+    print_scan,
     print_sweep,
     print_table,
     save_picture,
@@ -160,8 +161,12 @@ def scan(
     *,
     samples: int | None = None,
     pfa: float = 0.01,
-    detector: str = "energy",
+    detector: str | None = None,
     noise: str | None = None,
+    band_hz: tuple[float, float] | None = None,
+    channel_hz: float | None = None,
+    free_hz: float | None = None,
+    free_s: float | None = None,
     format: str | None = None,
     sample_rate_hz: float | None = None,
     center_hz: float | None = None,
@@ -170,23 +175,28 @@ def scan(
     out: Path | None = None,
     json: bool = False,
 ) -> None:
-    """Find the busy and idle stretches of a recording.
+    """Find the emissions and the free spectrum of a recording or a power log.
 
-    Example: `coopsense scan capture.cu8 --noise 0:50000 --out holes.csv`
+    Example: `coopsense scan capture.cu8 --channel-hz 25e3 --out findings.csv`
 
     Args:
-        files: A capture, or several that are cooperating users.
+        files: A capture or a power log, or several captures that are cooperating users.
         samples: Samples for each decision. Default: a saved model's own, else 1024.
         pfa: The false-alarm probability to hold.
-        detector: A name from `coopsense list`, or a saved model (.npz).
+        detector: A name from `coopsense list`, or a saved model (.npz), to decide on the blocks
+            alone. Default: the emissions and each block's energy.
         noise: What is known to be quiet: START:STOP in samples, or another file.
+        band_hz: Scan only from LOW to HIGH, in Hz.
+        channel_hz: Give the occupancy of each channel of this width.
+        free_hz: List the holes that are at least this wide.
+        free_s: List the holes that are at least this long.
         format: For a file whose extension does not tell: cu8, cs8, cs16, cf32 or a SigMF datatype.
         sample_rate_hz: Samples per second, if the file does not tell.
         center_hz: The centre frequency in Hz, if the file does not tell.
         seed: Fixes the training of a learned detector.
         plot: The spectrogram (.png, .pdf, .svg). Default: scan.png, unless --json.
         out: Save the findings (.csv or .sigmf-meta).
-        json: Print the metrics and the idle stretches as JSON, and nothing else.
+        json: Print the metrics and the findings as JSON, and nothing else.
     """
     plot = plot or (None if json else Path("scan.png"))
     check_outputs((plot, PICTURES), (out, (".csv", ".sigmf-meta")))
@@ -201,22 +211,22 @@ def scan(
             if stretch
             else sim.recordings.read(noise, format=format, sample_rate_hz=sample_rate_hz)
         )
-    found = sim.scan(recording, samples, pfa, detector, quiet, seed)
+    found = sim.scan(
+        recording, samples, pfa, detector, quiet, seed, band_hz=band_hz, channel_hz=channel_hz
+    )
+    tables = {"found_emissions": found.emissions}
+    if free_hz is not None or free_s is not None:
+        tables["free"] = found.free(free_hz or 0, free_s or 0).drop(columns="snr_db")
+    if channel_hz:
+        tables["channels"] = found.channels
     if out:
         found.save(out)
     if json:
-        print_json(found.metrics | {"idle_stretches": [hole._asdict() for hole in found.holes]})
+        records = {name: table.to_dict("records") for name, table in tables.items()}
+        records["idle_stretches"] = [hole._asdict() for hole in found.holes]
+        print_json(found.metrics | records)
     else:
-        print(f"{found.model.label} on {recording!r}")
-        print_table(("metric", "value"), found.metrics.items())
-        longest = sorted(found.holes, key=lambda hole: hole.start - hole.stop)[:10]
-        print(f"The longest {len(longest)} of {len(found.holes):,} idle stretches:")
-        print_table(sim.scanning.Hole._fields, sorted(longest))
-        if not found.confirmed:
-            print(
-                "A signal that never stops is part of the floor. "
-                "Name a quiet stretch with --noise to confirm holes."
-            )
+        print_scan(found, tables)
     if plot:
         save_picture(plot, lambda plots: plots.spectrogram(found))
     _report(json, plot, out)

@@ -62,7 +62,7 @@ class Flags:
         return given
 
     def _opened(self, name: str) -> Any:
-        return recordings.read(name, format=self.format) if "." in name else name
+        return recordings.read_samples(name, format=self.format) if "." in name else name
 
 
 def _each(convert: Any, value: Any) -> Any:

@@ -15,9 +15,20 @@ from rich.text import Text
 
 from simulator.core.display import shown
 from simulator.core.files import atomic
+from simulator.scanning import Scan
 from simulator.studies import results
 
 PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_MOST_ROWS = 20
+_SCAN_TABLES: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
+    "found_emissions": (
+        "Emissions",
+        "strongest",
+        lambda x: x.snr_db - 1000 * (x.kind != "emission"),
+    ),
+    "free": ("Holes", "largest", lambda x: (x.stop - x.start) * (x.high_hz - x.low_hz)),
+    "channels": ("Channels", "busiest", lambda x: x.occupancy.fillna(0)),
+}
 
 
 def check_outputs(*outputs: tuple[Path | None, Sequence[str]]) -> None:
@@ -47,6 +58,39 @@ def print_sweep(result: Any) -> None:
     if "packets_arrived" in result and result["packets_arrived"].any():
         columns += ["packet_delay_s", "drop_rate"]
     print_table(columns, results.table(result)[columns].itertuples(index=False))
+
+
+def print_scan(found: Scan, tables: dict[str, Any]) -> None:
+    """The metrics, and the rows that matter most of each table."""
+    print(repr(found.recording))
+    metrics = {name: value for name, value in found.metrics.items() if name != "reason"}
+    print_table(("metric", "value"), metrics.items())
+    for name, table in tables.items():
+        title, adjective, size = _SCAN_TABLES[name]
+        rows = table.loc[size(table).sort_values(kind="stable").index[::-1][:_MOST_ROWS]]
+        _print_rows(title, adjective, rows.sort_index().to_dict("records"), len(table))
+    longest = sorted(found.holes, key=lambda hole: hole.start - hole.stop)[: _MOST_ROWS // 2]
+    stretches = [hole._asdict() for hole in sorted(longest)]
+    _print_rows("Idle stretches of the whole band", "longest", stretches, len(found.holes))
+    if found.reason:
+        print(f"The scan {found.reason}.")
+    elif not found.confirmed:
+        print(
+            "A signal like noise that fills the band and never stops is part of the floor. "
+            "Name a quiet recording with --noise to rule it out."
+        )
+
+
+def _print_rows(title: str, adjective: str, rows: list[dict[str, Any]], count: int) -> None:
+    some = f", of which the {len(rows)} {adjective} are" if len(rows) < count else ""
+    print(f"{title}: {count:,}{some}")
+    if rows:
+        print_table(list(rows[0]), ([_digits(*cell) for cell in row.items()] for row in rows))
+
+
+def _digits(name: str, value: Any) -> Any:
+    """The ends of a short burst differ only in digits that a table usually drops."""
+    return f"{value:,.7g}" if name.endswith("_s") and value == value else value
 
 
 def draw_sweep(plots: Any, result: Any) -> Any:

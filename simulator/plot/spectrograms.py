@@ -1,90 +1,170 @@
-"""A scan: the spectrogram, with the decisions on it."""
+"""A scan: the spectrogram with its emissions, and the spectrum with its floor."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
 
+from simulator.core.arrays import Real
 from simulator.plot import style
+from simulator.recordings import Recording
 from simulator.scanning import Scan
+from simulator.scanning.parts import Part
+from simulator.scanning.pictures import picture, spectra
 
 _MOST_COLUMNS = 1000
+_MOST_PICTURES = 64
+_MOST_TITLES = 8
+_BOXES = "#FF5CA8"
+_STRIP = 0.05
+_TIME_UNITS = {"h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6}
+_FREQUENCY_UNITS = {"GHz": 1e9, "MHz": 1e6, "kHz": 1e3, "Hz": 1}
+
+
+class _Frame(NamedTuple):
+    """Where a part lies in the plot."""
+
+    part: Part
+    start: float
+    center: float
+    time_unit: float
+    frequency_unit: float
+
+    def x(self, samples: Any) -> Real:
+        return (self.start + self.part.cells.time(samples)) / self.time_unit
+
+    def y(self, hz: Any) -> Real:
+        return (np.asarray(hz) - self.center) / self.frequency_unit
 
 
 def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
-    """A recording's spectrogram, with the share of busy blocks above and its labels below.
+    """A recording's spectrogram with a box around each emission, and its spectrum and floor.
+
+    The strip above shows the share of busy blocks, and the one below the recording's labels.
 
     Args:
         scan: The result of `scan`.
         ax: The axes to draw in. By default a new figure is made.
     """
-    recording = scan.recording
-    levels = scan.spectrogram()
-    ax = style.axes(ax, (10, 4.4))
-    rate = recording.sample_rate_hz
-    center = recording.center_hz or 0
-    end = len(scan.score) * scan.samples / (rate or 1)
-    low, high = (center + np.array([-0.5, 0.5]) * rate) / 1e6 if rate else (-0.5, 0.5)
-    limits = {"vmin": np.quantile(levels[levels > -299], 0.05), "vmax": levels.max()}
-    image = ax.imshow(
-        levels,
-        origin="lower",
-        extent=(0, end, low, high),
-        aspect="auto",
-        cmap=style.COLOUR_MAP,
-        **limits,
+    ax = style.axes(ax, (11, 5))
+    frames = _frames(scan, ax)
+    low = min(float(frame.y(frame.part.band[0])) for frame in frames)
+    high = max(float(frame.y(frame.part.band[1])) for frame in frames)
+    strip = _STRIP * (high - low)
+    beside = ax.inset_axes((1.04, 0, 0.2, 1), sharey=ax)
+    _draw_pictures(ax, frames, isinstance(scan.recording, Recording))
+    _draw_boxes(ax, frames)
+    _draw_spectrum(beside, max(frames, key=lambda frame: frame.part.blocks))
+    edges = np.append(
+        np.concatenate([frame.x(frame.part.edges[:-1]) for frame in frames]),
+        frames[-1].x(frames[-1].part.edges[-1]),
     )
-    ax.figure.colorbar(image, ax=ax, label="Power in a bin (dBFS)")
-    starts = np.unique(np.arange(_MOST_COLUMNS) * len(scan.score) // _MOST_COLUMNS)
-    edges = np.append(starts, len(scan.score))
-    strip = 0.07 * (high - low)
-
-    def band(shares: np.ndarray, base: float, height: float, **look: Any) -> None:
-        tops = base + height * style.binned(shares, starts) / np.diff(edges)
-        ax.stairs(tops, edges * end / edges[-1], baseline=base, fill=True, **look)
-
-    band(
-        scan.decided,
-        high,
-        strip,
-        color="#DDEEF8",
-        label="hole" if scan.confirmed else "at the floor",
-    )
-    band(scan.decision, high, strip, color=style.RED, label="busy")
-    labelled = recording.labels is not None
-    if labelled:
-        band(
-            recording.labelled_share(scan.samples) > 0,
-            low,
-            -strip,
-            color=style.DARK,
-            label="labelled busy",
+    idle = "hole" if scan.confirmed else "at the floor"
+    _draw_strip(ax, edges, np.ones(len(scan.decided)), high, strip, color="#DDEEF8", label=idle)
+    unsure = ~scan.decided
+    if unsure.any():
+        _draw_strip(
+            ax, edges, unsure | scan.decision, high, strip, color=style.GREY, label="undecided"
         )
-    ax.set(
-        xlim=(0, end),
-        ylim=(low - strip * labelled, high + strip),
-        xlabel="Time (s)" if rate else "Time (samples)",
-    )
-    ax.set_ylabel(
-        ("Frequency (MHz)" if center else "Frequency offset (MHz)")
-        if rate
-        else "Frequency (cycles per sample)"
-    )
+    _draw_strip(ax, edges, scan.decision & scan.decided, high, strip, color=style.RED, label="busy")
+    is_labelled = "busy" in scan.trace
+    if is_labelled:
+        labels = scan.trace["busy"].values
+        _draw_strip(ax, edges, labels, low, -strip, color=style.DARK, label="labelled busy")
+    for base, height in [(high, strip), (low, -strip)][: 1 + is_labelled]:
+        ax.axhspan(base, base + height, color="white", zorder=2.5, linewidth=0)
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(low - strip * is_labelled, high + strip))
     ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
     ax.ticklabel_format(useOffset=False)
-    ax.set_title(
-        style.literal(f"{recording.name}: occupancy {scan.occupancy:.1%}"),
-        loc="left",
-        fontsize="medium",
-    )
-    ax.legend(
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        ncols=3,
-        fontsize="small",
-        frameon=False,
-        borderaxespad=0,
-    )
+    summary = f"occupancy {scan.occupancy:.1%}" if scan.decided.any() else "cannot tell"
+    ax.set_title(style.literal(f"{scan.recording.name}: {summary}"), loc="left", fontsize="medium")
+    handles = ax.get_legend_handles_labels()[0] + beside.get_legend_handles_labels()[0]
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.6, -0.12)}
+    ax.legend(handles=handles, ncols=8, fontsize="small", frameon=False, columnspacing=1, **place)
     return ax
+
+
+def _frames(scan: Scan, ax: Axes) -> list[_Frame]:
+    """Parts stand side by side without their gaps, and around their own centres if those differ."""
+    parts = scan.parts
+    lengths = [float(part.cells.time(part.edges[-1])) for part in parts]
+    starts = np.cumsum([0, *lengths])
+    retunes = len({part.band for part in parts}) > 1
+    centers = [float(np.mean(part.band)) * retunes for part in parts]
+    low, high = np.array(parts[0].band) - centers[0]
+    time, time_unit = "samples", 1.0
+    frequency, frequency_unit = "cycles per sample", 1.0
+    if scan.has_units:
+        time, time_unit = _unit(_TIME_UNITS, starts[-1] / 3)
+        frequency, frequency_unit = _unit(
+            _FREQUENCY_UNITS, min(max(-low, high), 300 * (high - low))
+        )
+    is_offset = retunes or (scan.has_units and not getattr(scan.recording, "center_hz", True))
+    ax.set_xlabel(f"{'Recorded time' if parts[1:] else 'Time'} ({time})")
+    ax.set_ylabel(f"Frequency{' offset' * is_offset} ({frequency})")
+    frames = [
+        _Frame(*x, time_unit, frequency_unit) for x in zip(parts, starts, centers, strict=False)
+    ]
+    for frame in frames[1:_MOST_PICTURES]:
+        ax.axvline(frame.start / time_unit, color="white", linestyle="--", zorder=4)
+    for frame in frames if retunes and len(frames) <= _MOST_TITLES else ():
+        name, unit = _unit(_FREQUENCY_UNITS, frame.center)
+        place = (frame.start / time_unit, float(frame.y(frame.part.band[0])))
+        text = f" {frame.center / unit:.10g} {name}"
+        ax.text(*place, text, color="white", fontsize="small", va="bottom", zorder=4)
+    return frames
+
+
+def _unit(units: dict[str, float], size: float) -> tuple[str, float]:
+    return next((unit for unit in units.items() if unit[1] <= size), [*units.items()][-1])
+
+
+def _draw_pictures(ax: Axes, frames: list[_Frame], is_full_scale: bool) -> None:
+    longest = sorted(frames, key=lambda frame: -frame.part.blocks)[:_MOST_PICTURES]
+    pictures = [picture(frame.part, _MOST_COLUMNS // len(longest)) for frame in longest]
+    levels = np.concatenate([levels_db.ravel() for _, _, levels_db in pictures])
+    levels = levels[np.isfinite(levels)]
+    limits = np.quantile(levels, [0.1, 1]) if len(levels) else (-100, 0)
+    scale = Normalize(limits[0], max(limits[1], limits[0] + 15))
+    for frame, (samples, hz, levels_db) in zip(longest, pictures, strict=True):
+        mesh = ax.pcolorfast(
+            frame.x(samples), frame.y(hz), levels_db.T, cmap=style.COLOUR_MAP, norm=scale
+        )
+    bar = ax.inset_axes((1.26, 0, 0.02, 1))
+    ax.figure.colorbar(mesh, cax=bar, label=f"Power in a bin ({'dBFS' if is_full_scale else 'dB'})")
+
+
+def _draw_boxes(ax: Axes, frames: list[_Frame]) -> None:
+    looks: dict[bool, dict[str, Any]] = {
+        True: {"label": "steady line", "edgecolor": style.SKY, "linestyle": ":", "linewidth": 0.8},
+        False: {"label": "emission", "edgecolor": _BOXES, "linewidth": 1.2},
+    }
+    for is_line, look in looks.items():
+        corners = []
+        for frame in frames:
+            boxes = frame.part.emissions[frame.part.emissions["is_line"] == is_line]
+            x = frame.x(np.array([boxes[end] for end in ("start", "stop", "stop", "start")]))
+            y = frame.y([boxes[end] for end in ("low_hz", "low_hz", "high_hz", "high_hz")])
+            corners += list(np.array([x, y]).T)
+        if corners:
+            ax.add_collection(PolyCollection(corners, facecolor="none", **look))
+
+
+def _draw_spectrum(ax: Axes, frame: _Frame) -> None:
+    hz, mean_db, floor_db = spectra(frame.part)
+    ax.plot(mean_db, frame.y(hz), color=style.BLUE, linewidth=0.7, label="mean spectrum")
+    ax.plot(floor_db, frame.y(hz), color=style.DARK, linestyle="--", linewidth=1.2, label="floor")
+    ax.set_xlabel("Power (dB)")
+    ax.tick_params(labelleft=False)
+    ax.grid(axis="x", alpha=0.3)
+
+
+def _draw_strip(ax: Axes, edges: Real, mask: Real, base: float, height: float, **look: Any) -> None:
+    starts = np.unique(np.arange(_MOST_COLUMNS) * len(mask) // _MOST_COLUMNS)
+    cuts = np.append(starts, len(mask))
+    tops = base + height * style.binned(mask, starts) / np.diff(cuts)
+    ax.stairs(tops, edges[cuts], baseline=base, fill=True, zorder=3, **look)

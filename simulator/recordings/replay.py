@@ -14,8 +14,9 @@ from simulator.core.arrays import Complex, Int, Real, power, to_real
 from simulator.core.identity import fingerprint
 from simulator.core.models import model
 from simulator.core.validation import Index, Positive
-from simulator.recordings.reading import read
-from simulator.recordings.recording import Recording
+from simulator.recordings.bands import Band, filtered, require_band, to_cycles
+from simulator.recordings.reading import read_samples
+from simulator.recordings.recording import Recording, from_array
 
 T = TypeVar("T")
 Purpose: TypeAlias = Literal["fit", "calibrate", "evaluate"]
@@ -59,9 +60,10 @@ class Stretch:
 class Replayed:
     """What recorded signals and recorded noise share. `prepared` sets the last three fields."""
 
-    path: Annotated[Recording, PlainValidator(read)]
+    path: Annotated[Recording, PlainValidator(read_samples)]
     channel: Index = 0
     keep_dc: bool = False
+    band_hz: Band | None = dataclasses.field(default=None, kw_only=True)
     rate_hz: Positive | None = dataclasses.field(default=None, repr=False, kw_only=True)
     purpose: Purpose = dataclasses.field(default="evaluate", repr=False, kw_only=True)
     real: bool = dataclasses.field(default=False, repr=False, kw_only=True)
@@ -71,10 +73,15 @@ class Replayed:
     def __post_init__(self) -> None:
         if self.channel >= self.path.channels:
             raise ValueError(f"channel: {self.path.name} has only {self.path.channels}")
+        if len({part.center_hz for part in self.path.parts}) > 1:
+            raise ValueError(f"path: {self.path.name} retunes, so pass one of `recording.parts`")
+        if self.band_hz:
+            require_band(self.path, self.band_hz)
 
     @property
     def label(self) -> str:
-        return f"Recorded({self.path.label}{', keep_dc=True' * self.keep_dc})"
+        band = f", band_hz=({self.band_hz[0]:.10g}, {self.band_hz[1]:.10g})" if self.band_hz else ""
+        return f"Recorded({self.path.label}{band}{', keep_dc=True' * self.keep_dc})"
 
     def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> Self:
         """This model as one scenario uses it for one purpose."""
@@ -110,7 +117,8 @@ class Replayed:
     def stretch(self) -> Stretch:
         """The third for this purpose."""
         settings = (self.channel, self.resampling, self.real, self.keep_dc, self.keeps_drift)
-        return _thirds(_ByContent(self.path), *settings)[PURPOSES.index(self.purpose)]
+        band = tuple(to_cycles(self.path, self.band_hz)) if self.band_hz else None
+        return _thirds(_ByContent(self.path), band, *settings)[PURPOSES.index(self.purpose)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "stretch"}
@@ -133,6 +141,7 @@ class _ByContent:
 @lru_cache(maxsize=4)
 def _thirds(
     source: _ByContent,
+    band: tuple[float, float] | None,
     channel: int,
     resampling: Fraction,
     real: bool,
@@ -145,6 +154,9 @@ def _thirds(
         raise ValueError(f"{recording.name}: a third or more of it is all zeros")
     if not keep_dc:
         values = _without_dc(values, recording.name)
+    if band:
+        chunks = filtered(from_array(values), [sum(band) / 2], band[1] - band[0], Fraction(1))
+        values = np.concatenate([chunk[0, 0] for chunk in chunks])
     lacks_signal = resampling < 1 and _is_outside(values, float(resampling))
     if resampling != 1:
         from scipy.signal import resample_poly

@@ -18,8 +18,6 @@ from simulator.recordings import Recording
 
 LEAST_QUIET = 16
 MAX_BLOCKS = 20_000_000
-_RING_SAMPLES = 32_768
-_RING_RATIO = 100
 _RING_FILTER = 25
 _SMOOTHING = 9
 _DEVIATIONS = 5
@@ -34,16 +32,21 @@ class Levels(NamedTuple):
     near_dc: Real
 
 
+def count_blocks(recording: Recording, samples: int) -> int:
+    count = len(recording) // samples
+    if not 0 < count <= MAX_BLOCKS:
+        raise ValueError(
+            f"samples: {recording.name} has {count:,} blocks of {samples:,} samples; "
+            f"a scan takes 1 to {MAX_BLOCKS:,}"
+        )
+    return count
+
+
 class Blocks:
     def __init__(self, recording: Recording, samples: int) -> None:
         self.recording = recording
         self.samples = samples
-        self.count = len(recording) // samples
-        if not 0 < self.count <= MAX_BLOCKS:
-            raise ValueError(
-                f"samples: {recording.name} has {self.count:,} blocks of {samples:,} samples; "
-                f"a scan takes 1 to {MAX_BLOCKS:,}"
-            )
+        self.count = count_blocks(recording, samples)
         self.real = not np.iscomplexobj(recording[:1].iq)
         self.powers = np.empty((self.count, recording.channels), np.float32)
         for rows, iq in self._pieces("Measuring"):
@@ -54,6 +57,7 @@ class Blocks:
             )
         self.live: Bool = self.powers.min(axis=1) > 0
         """False where a receiver dropped out and wrote zeros."""
+        self.ringing: Bool = np.zeros(self.count, bool)
 
     def _pieces(self, title: str) -> Iterator[tuple[slice, Complex]]:
         step = self.recording.blocks_at_once(self.samples)
@@ -90,7 +94,7 @@ class Blocks:
         """
         gain = (levels.noise**-0.5).astype(np.float32)[:, None]
         last = self.count - 1 - chosen[::-1].argmax()
-        tails = self._tails(levels.noise) if calm_ringing else np.zeros(self.count, bool)
+        tails = self.ringing & calm_ringing
         for rows, iq in self._pieces("Scanning"):
             rings = tails[rows]
             if rings.any():
@@ -102,44 +106,32 @@ class Blocks:
             if rows.stop > last:
                 return
 
-    def _tails(self, noise_power: Real) -> Bool:
-        """Blocks far below a recent burst, with no return to the floor in between."""
-        from scipy.ndimage import maximum_filter1d
-
-        level = (self.powers / noise_power.astype(np.float32)).mean(axis=1)
-        reach = 2 * (_RING_SAMPLES // (2 * self.samples)) + 1
-        recent = maximum_filter1d(level, reach, origin=reach // 2, mode="nearest")
-        tails = recent > _RING_RATIO * level
-        index = np.arange(self.count, dtype=np.int32)
-        last_floor, last_other = (np.maximum.accumulate(index * x) for x in (level <= 1, ~tails))
-        return tails & (last_floor < last_other)
-
-    def quiet(self) -> Bool:
-        """The blocks at the recording's lowest steady level, away from anything above it.
+    def quiet(self, idle: Bool) -> Bool:
+        """Those of the `idle` blocks at the lowest steady level, away from anything above it.
 
         Single blocks show short bursts, and running means show long weak signals.
         """
         from scipy.ndimage import binary_dilation, uniform_filter1d
 
-        if self.live.sum() < LEAST_QUIET:
+        if idle.sum() < LEAST_QUIET:
             return np.zeros(self.count, bool)
-        powers = self.powers[self.live]
+        powers = self.powers[idle]
         level = np.log((powers / np.quantile(powers, 0.1, axis=0).astype(np.float32)).mean(axis=1))
         ideal_spread = np.sqrt((2 if self.real else 1) / (self.samples * self.recording.channels))
-        floor, ceiling = _lowest_mode(level, ideal_spread)
+        floor, ceiling = lowest_mode(level, ideal_spread)
         loud = level > ceiling
         smooth = uniform_filter1d(np.where(loud, np.float32(floor), level), _SMOOTHING)
-        raised = smooth > _lowest_mode(smooth[~loud], ideal_spread / np.sqrt(_SMOOTHING))[1]
+        raised = smooth > lowest_mode(smooth[~loud], ideal_spread / np.sqrt(_SMOOTHING))[1]
         quiet = np.zeros(self.count, bool)
         # A block beside a burst holds part of it. A lone loud block may be all of it.
         lone = loud & ~np.roll(loud, 1) & ~np.roll(loud, -1)
-        quiet[self.live] = ~(binary_dilation(loud & ~lone | raised) | lone)
+        quiet[idle] = ~(binary_dilation(loud & ~lone | raised) | lone)
         if quiet.sum() < LEAST_QUIET:  # the gaps are short, so take them whole
-            quiet[self.live] = ~loud
+            quiet[idle] = ~loud
         return quiet
 
 
-def _lowest_mode(levels: Real, least_spread: float) -> tuple[float, float]:
+def lowest_mode(levels: Real, least_spread: float) -> tuple[float, float]:
     """The middle and the upper end of the lowest cluster, grown from the bottom.
 
     Its spread is read from its lower side, which a signal cannot reach.

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Bool, Real, power, ratio, runs, to_db
+from simulator.core.arrays import Array, Bool, Real, ratio, runs
 from simulator.core.display import html_table
-from simulator.core.files import FilePath, write_csv
-from simulator.core.intervals import bounded_mean
+from simulator.core.files import FilePath
+from simulator.core.validation import NonNegative, checked
 from simulator.detectors import Model
-from simulator.recordings import Recording, sigmf_files
+from simulator.recordings import PowerLog, Recording
+from simulator.scanning import saving, scores, spectrum, tables
+from simulator.scanning.channels import Use
+from simulator.scanning.detection import Verdicts
+from simulator.scanning.parts import Part
 from simulator.traffic import Replay
 
 if TYPE_CHECKING:
+    import pandas
     import xarray
 
 HOLE = "hole"
@@ -25,7 +29,7 @@ FLOOR = "at the floor"
 
 
 class Hole(NamedTuple):
-    """A run of idle blocks.
+    """A run of blocks in which the whole band is idle.
 
     Args:
         start: Its first sample.
@@ -46,172 +50,251 @@ class Hole(NamedTuple):
 class Scan:
     """What `scan` found in a recording.
 
+    Times are in seconds from its start, and frequencies in Hz, absolute where the centre is known.
+    Without a rate they are in samples and in cycles per sample. In a power log, a sweep stands
+    for both a sample and a block.
+
     Args:
         recording: What was scanned.
-        model: The detector, with its threshold on this recording's noise.
-        score: One for each block. It is NaN where a receiver wrote only zeros, and such a block is
-            neither busy nor a hole.
-        decision: Whether each block is busy.
-        held_out: The blocks that could not have set the threshold.
-        quiet_blocks: How many blocks did.
-        supported_pfa: The Pfa that was asked for, or the least that so few quiet blocks can hold.
-        confirmed: Whether the threshold came from a stretch that is known to be quiet.
+        parts: Its unbroken stretches, with their emissions.
+        verdicts: Those on the blocks of each part.
+        use: That of each channel, if `channel_hz` was given.
+        confirmed: Whether the floor came from a stretch that is known to be quiet.
+        is_joint: Whether the emissions helped to decide, as they do unless a detector is named.
     """
 
-    recording: Recording
-    model: Model
-    score: Real
-    decision: Bool
-    held_out: Bool
-    quiet_blocks: int
-    supported_pfa: float
+    recording: Recording | PowerLog
+    parts: list[Part]
+    verdicts: list[Verdicts]
+    use: list[Use] | None
     confirmed: bool
+    is_joint: bool
+
+    @cached_property
+    def emissions(self) -> pandas.DataFrame:
+        """A row for each transmission: start, stop, start_s, stop_s, low_hz, high_hz and snr_db.
+
+        The SNR is that in its own band. The column `kind` says "emission", or "steady line" for
+        a narrow one that may be the receiver's own.
+        """
+        return tables.emissions(self.parts)
+
+    def free(self, width_hz: float = 0, duration_s: float = 0) -> pandas.DataFrame:
+        """The holes in time and frequency, with the columns of `emissions`.
+
+        Each is as wide and as long as it can be, so holes may overlap.
+
+        Args:
+            width_hz: The least width.
+            duration_s: The least length.
+        """
+        least = checked("width_hz", width_hz, NonNegative)
+        shortest = checked("duration_s", duration_s, NonNegative)
+        holes = [spectrum.holes(part, found, least, shortest) for part, found in self._pairs]
+        return tables.of_boxes(self.parts, holes).assign(kind=self._idle_status)
+
+    @cached_property
+    def grid(self) -> xarray.DataArray:
+        """On ("time", "frequency"), whether an emission touches a cell or the scan cannot tell."""
+        return tables.grid(spectrum.grid(self.parts, self.verdicts), self.has_units)
+
+    @cached_property
+    def channels(self) -> pandas.DataFrame:
+        """A row for each channel: its `occupancy`, `duty_cycle` and count of `emissions`.
+
+        The occupancy is the share of its decided blocks that are busy, and the duty cycle the
+        share of that time in which an emission is on.
+        """
+        if self.use is None:
+            raise ValueError("channels: give their width, as in scan(recording, channel_hz=25e3)")
+        return tables.channels(self.use, len(self.decision))
 
     @property
-    def samples(self) -> int:
-        """The length of a block."""
-        return self.model.samples
+    def occupancy(self) -> float:
+        """The share of the decided blocks that are busy, or NaN if the scan cannot tell."""
+        return ratio((self.decision & self.decided).sum(), self.decided.sum())
+
+    @cached_property
+    def band_occupancy(self) -> float:
+        """The share of all time and frequency that emissions take."""
+        return spectrum.band_occupancy(self.parts, self.verdicts)
+
+    @property
+    def reason(self) -> str | None:
+        """Why the scan cannot tell signal from floor, in the recording or in a part of it."""
+        reasons = (part.search.reason for part in self.parts if part.search.reason)
+        return next((f"cannot tell: {reason}" for reason in reasons), None)
+
+    @cached_property
+    def decision(self) -> Bool:
+        """Whether each block is busy."""
+        return self._joined("decision")
+
+    @cached_property
+    def decided(self) -> Bool:
+        """False for a block in which a receiver wrote only zeros, or the scan cannot tell."""
+        return self._joined("decided")
+
+    @cached_property
+    def score(self) -> Real:
+        """The detector's score of each block, or NaN where it gave none."""
+        return self._joined("score")
+
+    @property
+    def held_out(self) -> Bool:
+        """The blocks that could not have set the threshold."""
+        return self._joined("held_out")
+
+    @property
+    def model(self) -> Model | None:
+        """The detector with its threshold on this noise, or None if no blocks were quiet."""
+        return self._calibrated.model
 
     @property
     def threshold(self) -> float:
         """The score above which a block is busy."""
-        return self.model.threshold
+        return self._calibrated.threshold
 
     @property
-    def decided(self) -> Bool:
-        """Whether each block has a score."""
-        return ~np.isnan(self.score)
+    def quiet_blocks(self) -> int:
+        """How many blocks set the threshold."""
+        return self._calibrated.quiet_blocks
 
     @property
-    def occupancy(self) -> float:
-        """The share of the decided blocks that are busy."""
-        return ratio(self.decision.sum(), self.decided.sum())
+    def supported_pfa(self) -> float:
+        """The Pfa that was asked for, or the least that so few quiet blocks can hold."""
+        return self._calibrated.supported_pfa
+
+    @property
+    def samples(self) -> int:
+        """The length of a block, in the recording's samples."""
+        return self.parts[0].samples
+
+    @property
+    def has_units(self) -> bool:
+        """Whether times and frequencies are in seconds and Hz."""
+        return isinstance(self.recording, PowerLog) or bool(self.recording.sample_rate_hz)
 
     @cached_property
     def holes(self) -> list[Hole]:
-        """Every run of idle blocks, in order."""
-        rate = self.recording.sample_rate_hz or np.nan
-        status = HOLE if self.confirmed else FLOOR
-        spans = (runs(self.decided & ~self.decision) * self.samples).tolist()
-        return [
-            Hole(start, stop, start / rate, (stop - start) / rate, status) for start, stop in spans
-        ]
+        """Every run of idle blocks, in order. An emission ends one, whatever the detector says."""
+        holes = []
+        for part, idle in zip(self.parts, self._idle, strict=True):
+            spans = runs(idle) * part.samples
+            times = part.time(spans) * (1 if self.has_units else np.nan)
+            for (start, stop), (start_s, stop_s) in zip(
+                (spans + part.offset).tolist(), times.tolist(), strict=True
+            ):
+                holes.append(Hole(start, stop, start_s, stop_s - start_s, self._idle_status))
+        return holes
 
     @cached_property
     def trace(self) -> xarray.Dataset:
-        """One row for each block, on the time of its start: in seconds, or else in samples."""
-        import xarray
-
-        starts = np.arange(len(self.score)) * self.samples
-        rate = self.recording.sample_rate_hz
+        """One row for each block, on the time of its start."""
         columns = {"score": self.score, "decision": self.decision, "decided": self.decided}
-        columns["threshold"] = np.broadcast_to(self.threshold, len(starts))
-        if self.recording.labels is not None:
-            columns["busy"] = self.recording.labelled_share(self.samples) > 0
-        time = (
-            ("time", starts / rate, {"units": "s"})
-            if rate
-            else ("time", starts, {"units": "samples"})
-        )
-        return xarray.Dataset(
-            {k: ("time", v) for k, v in columns.items()}, {"time": time, "sample": ("time", starts)}
-        )
+        counts = [part.blocks for part in self.parts]
+        columns["threshold"] = np.repeat([found.threshold for found in self.verdicts], counts)
+        if isinstance(self.recording, Recording) and self.recording.labels is not None:
+            stretches = (scores.labelled(self.recording, part) for part in self.parts)
+            shares = [stretch.labelled_share(self.samples) for stretch in stretches]
+            columns["busy"] = np.concatenate(shares) > 0
+        return tables.trace(self.parts, columns, self.has_units)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """A summary, with scores against the recording's labels where it has any."""
-        summary = {
-            "blocks": len(self.score),
+        lines = sum(int(part.emissions["is_line"].sum()) for part in self.parts)
+        summary: dict[str, Any] = {
+            "blocks": len(self.decision),
             "samples": self.samples,
             "occupancy": self.occupancy,
-            "holes" if self.confirmed else "stretches_at_the_floor": len(
-                runs(self.decided & ~self.decision)
+            "band_occupancy": self.band_occupancy,
+            "emissions": sum(len(part.emissions) for part in self.parts) - lines,
+            "steady_lines": lines,
+            "holes" if self.confirmed else "stretches_at_the_floor": sum(
+                len(runs(idle)) for idle in self._idle
             ),
+            "decided_by": self._decided_by,
             "threshold": self.threshold,
             "quiet_blocks": self.quiet_blocks,
             "supported_pfa": self.supported_pfa,
             "undecided_blocks": int((~self.decided).sum()),
-            "samples_left_over": len(self.recording) % self.samples,
+            "samples_left_over": len(self.recording) - len(self.decision) * self.samples,
         }
-        return (
-            summary
-            if self.recording.labels is None
-            else summary | self._against(self.recording.labels)
-        )
+        if self.reason:
+            summary["reason"] = self.reason
+        if isinstance(self.recording, Recording) and self.recording.labels is not None:
+            found = (self.parts, self.verdicts, self.confirmed, self.is_joint)
+            summary |= scores.against_labels(self.recording, *found)
+        return summary
 
-    def _against(self, labels: Real) -> dict[str, Any]:
-        share = self.recording.labelled_share(self.samples)
-        found: dict[str, Any] = {}
-        # The floor is chosen by level, so leaving its blocks out of Pd would hide the misses.
-        busy = (share == 1) & (self.held_out | (not self.confirmed))
-        for name, counted in (
-            ("pd", busy & self.decided),
-            ("pfa", (share == 0) & self.held_out & self.decided),
-        ):
-            rate = ratio(self.decision[counted].sum(), counted.sum())
-            found |= bounded_mean(rate, counted.sum()).named(name)
-        before = np.append(0, np.cumsum(self.decision))
-        first, after = np.minimum(
-            [labels[:, 0] // self.samples, -(-labels[:, 1] // self.samples)], len(share)
-        )
-        return found | {
-            "bursts": len(labels),
-            "bursts_found": int((before[after] > before[first]).sum()),
-        }
+    def traffic(self) -> Any:
+        """A scenario's `traffic`: a `Replay` of the band, or a tuple with one for each channel.
 
-    def traffic(self) -> Replay:
-        """The busy blocks as a primary's traffic. Its `.fitted()` is the matching `OnOff`."""
-        if not self.recording.sample_rate_hz:
-            raise ValueError(
-                f"{self.recording.name}: traffic needs its rate; read it with sample_rate_hz="
-            )
-        block_s = self.samples / self.recording.sample_rate_hz
-        return Replay((runs(self.decision) * block_s).tolist(), len(self.decision) * block_s)
+        All that is not known to be idle counts as busy. `.fitted()` is the matching `OnOff`.
+        """
+        name = self.recording.name
+        if not self.has_units:
+            raise ValueError(f"{name}: traffic needs its rate; read it with sample_rate_hz=")
+        if not self.decided.any():
+            raise ValueError(f"{name}: it gives no traffic, since the scan {self.reason}")
+        if len(self.parts) > 1:
+            raise ValueError(f"{name}: it retunes or has gaps, so scan one of `recording.parts`")
+        start_s, stop_s = self.parts[0].time(self.parts[0].edges[[0, -1]])
 
-    def spectrogram(self, columns: int = 800, bins: int = 256) -> Real:
-        """Power in dBFS, (bins, columns), from f = -1/2 on. Long recordings are sampled."""
-        length = len(self.score) * self.samples
-        bins = min(bins, length)
-        columns = min(columns, length // bins)
-        taper = np.hanning(bins + 2)[1:-1]
-        averaged = min(64, length // (columns * bins))
-        starts = np.linspace(0, length, columns, endpoint=False).astype(int)
-        frames = (
-            self.recording[start : start + averaged * bins].iq.reshape(-1, bins) for start in starts
-        )
-        spectra = [power(np.fft.fft(x * taper)).mean(axis=0) / taper.sum() ** 2 for x in frames]
-        return to_db(np.fft.fftshift(spectra, axes=1).T + 1e-30)
+        def replay(idle_s: Real) -> Replay:
+            edges = np.r_[start_s, idle_s.ravel(), stop_s].reshape(-1, 2) - start_s
+            return Replay(edges[edges[:, 1] > edges[:, 0]].tolist(), stop_s - start_s)
+
+        if self.use is None:
+            return replay(self.parts[0].time(runs(self._idle[0]) * self.samples))
+        return tuple(replay(channel.idle_spans) for channel in self.use)
 
     def save(self, path: FilePath) -> None:
-        """Save the busy and idle stretches as .csv, or as SigMF annotations (.sigmf-meta)."""
-        spans = [
-            (start, stop, "busy") for start, stop in (runs(self.decision) * self.samples).tolist()
-        ]
-        spans = sorted(spans + [(hole.start, hole.stop, hole.status) for hole in self.holes])
-        sigmf_files.protect(self.recording, path)
-        if _suffix(path) == sigmf_files.META:
-            return sigmf_files.write_annotations(path, self.recording, spans)
-        import pandas
+        """Save the emissions and the band's stretches as .csv, or as SigMF annotations.
 
-        table = pandas.DataFrame(spans, columns=["start", "stop", "status"])
-        rate = self.recording.sample_rate_hz
-        if rate:
-            table = table.assign(
-                start_s=table.start / rate, duration_s=(table.stop - table.start) / rate
-            )
-        return write_csv(table, path)
+        Args:
+            path: A name that ends in .csv or .sigmf-meta.
+        """
+        states = {
+            "busy": [
+                found.decided & ~idle for found, idle in zip(self.verdicts, self._idle, strict=True)
+            ],
+            self._idle_status: self._idle,
+            "undecided": [~found.decided for found in self.verdicts],
+        }
+        saving.save(tables.findings(self.parts, states), self.recording, path)
+
+    @property
+    def _pairs(self) -> list[tuple[Part, Verdicts]]:
+        return list(zip(self.parts, self.verdicts, strict=True))
+
+    @property
+    def _idle(self) -> list[Bool]:
+        return [found.decided & ~found.decision & ~part.busy for part, found in self._pairs]
+
+    @property
+    def _idle_status(self) -> str:
+        return HOLE if self.confirmed else FLOOR
+
+    @property
+    def _calibrated(self) -> Verdicts:
+        return next((found for found in self.verdicts if found.model), self.verdicts[0])
+
+    @property
+    def _decided_by(self) -> str:
+        if not self.model:
+            return "emissions"
+        return f"emissions and {self.model.label}" if self.is_joint else self.model.label
+
+    def _joined(self, name: str) -> Array:
+        arrays = [getattr(found, name) for found in self.verdicts]
+        return np.concatenate(arrays) if arrays[1:] else arrays[0]
 
     def __repr__(self) -> str:
-        idle = "holes" if self.confirmed else "stretches at the floor"
-        summary = f"occupancy {self.occupancy:.3f}, {len(self.holes):,} {idle}"
-        return f"<Scan of {self.recording.name}: {summary}>"
+        count = self.metrics["emissions"]
+        summary = f"{count:,} emission{'s' * (count != 1)}, occupancy {self.occupancy:.3f}"
+        return f"<Scan of {self.recording.name}: {summary if self.decided.any() else self.reason}>"
 
     def _repr_html_(self) -> str:
         return html_table(self.metrics)
-
-
-def _suffix(path: FilePath) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", sigmf_files.META):
-        raise ValueError(f"{path}: findings save as .csv or {sigmf_files.META}")
-    return suffix

@@ -1,197 +1,209 @@
-"""`scan`: decide on each block of a recording, with a threshold set on its real noise."""
+"""`scan`: say which spectrum of a recording is free, and when."""
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from simulator.core.arrays import Bool, Real
-from simulator.core.devices import one_thread
-from simulator.core.randomness import Streams
-from simulator.core.validation import Rate, checked, naming
-from simulator.detectors import Memory, Model
-from simulator.detectors.calibration import Calibration
-from simulator.detectors.memory import weights_from
-from simulator.detectors.reception import Reception
-from simulator.detectors.scoring import Evidence
-from simulator.learning.thresholds import scores_by_count
-from simulator.learning.workers import Workers
-from simulator.recordings import Recording, read
-from simulator.scanning.blocks import LEAST_QUIET, Blocks, Levels
+from simulator.core.validation import Count, Index, Positive, Rate, checked, naming
+from simulator.detectors import Model
+from simulator.recordings import PowerLog, Recording, bands, read, read_samples
+from simulator.scanning import channels, deciding
+from simulator.scanning.blocks import count_blocks
+from simulator.scanning.deciding import Settings
+from simulator.scanning.detection import Verdicts
 from simulator.scanning.findings import Scan
-from simulator.scanning.learning import (
-    all_arrive,
-    blocks_for,
-    fitted,
-    with_own_levels,
-    with_own_reference,
-)
+from simulator.scanning.learning import DEFAULT_SAMPLES
+from simulator.scanning.parts import Part
+from simulator.scanning.search.emissions import search
+from simulator.scanning.search.spectrograms import Spectrogram
+from simulator.scanning.search.sweeps import Sweeps
 from simulator.scenario.fields import to_detector
 
-_HOLD_OUT_EVERY = 4
+_BINS = 1024
+_LEAST_BINS = 64
+_MOST_BINS = 2**15
+_BINS_IN_BAND = 8
+_LEAST_WINDOWS = 16
+_BAND_SAMPLES = 32
+_DETECTOR_SAMPLES = 256
+_ENOUGH_BLOCKS = 256
 
 
 def scan(
     recording: Any,
     samples: int | None = None,
     pfa: float = 0.01,
-    detector: Any = "energy",
+    detector: Any = None,
     noise: Any = None,
     seed: int = 0,
+    *,
+    band_hz: tuple[float, float] | None = None,
+    channel_hz: float | None = None,
 ) -> Scan:
-    """Decide on each block of a recording, with a threshold that is set on its real noise.
+    """Find a recording's emissions in time and frequency, and decide on each of its blocks.
 
     Args:
-        recording: A `Recording`, a path, or a list of them as cooperating users.
-        samples: The length of a block. By default that is a trained model's own, or else 1024.
-        pfa: The false-alarm probability to hold. A frozen model or a fixed threshold keeps its own.
-        detector: Any detector, its name, or a trained model.
+        recording: A `Recording`, a power log, a path, or a list of them as cooperating users.
+        samples: The length of a block. By default that is a trained model's own, or else 1024,
+            and more for a narrow band. A longer block also resolves frequency more finely.
+        pfa: The share of idle blocks that may be called busy. A frozen model or a fixed threshold
+            keeps its own.
+        detector: Any detector, its name, or a trained model, to decide on the blocks alone. By
+            default a block is busy if an emission touches it or its energy is high.
         noise: A stretch that is known to be quiet, of this file or of another made with the same
-            gain. Without it the recording's own floor counts as quiet, so a signal that never
-            stops stays unseen.
+            gain. Without it the floor is taken from the recording's quietest times and frequencies.
         seed: Fixes the training of a learned detector.
+        band_hz: The (low, high) frequencies to scan, absolute where the centre is known.
+        channel_hz: The width of a channel, for `Scan.channels`. The channels start at the low
+            edge of `band_hz` or of a log, and else are centred on multiples of their width.
 
     Example:
         >>> iq = np.random.default_rng(0).normal(size=400_000).view(complex)
-        >>> iq[100_000:150_000] += 2
-        >>> bool(scan(iq, samples=1000).decision[100:150].all())
-        True
+        >>> iq[100_000:150_000] += np.exp(1j * np.arange(50_000))
+        >>> found = scan(iq, samples=1000)
+        >>> bool(found.decision[100:150].all()), found.emissions["low_hz"].round(2).tolist()
+        (True, [0.16])
     """
     recording = read(recording)
-    pfa = checked("pfa", pfa, Rate)
+    samples = checked("samples", samples, Count | None)
+    band_hz = checked("band_hz", band_hz, bands.Band | None)
+    channel_hz = checked("channel_hz", channel_hz, Positive | None)
     with naming("detector"):
-        detector = to_detector(detector)
-    blocks = blocks_for(recording, samples, detector)
-    noise = recording[noise] if isinstance(noise, slice) else noise
-    source, quiet, held_out = _quiet_blocks(blocks, None if noise is None else read(noise))
-    if detector.base.features.needs_full_rank:
-        source.require_distinct_channels(quiet)
-    levels = source.levels(quiet)
-    with one_thread():
-        model = fitted(detector, blocks, pfa, Streams(seed), Workers())
-        if model.is_frozen:
-            scores = _scores(model, blocks, levels)
-        else:
-            model = with_own_levels(model, source.observations(levels, quiet), pfa)
-            model, quiet = with_own_reference(model, source, quiet, levels)
-            model, scores = _calibrated(model, blocks, source, quiet, levels, pfa)
-    decision = Evidence.of(scores, model.final_calibration).verdicts(Streams(seed).rng).nominal
-    return Scan(
-        recording,
-        model,
-        scores,
-        decision,
-        held_out,
-        quiet_blocks=int(quiet.sum()),
-        supported_pfa=np.nan
-        if model.is_frozen or _is_fixed(model)
-        else max(pfa, 1 / (int(quiet.sum()) + 1)),
-        confirmed=noise is not None,
-    )
+        detector = None if detector is None else to_detector(detector)
+    settings = Settings(detector, None, checked("pfa", pfa, Rate), checked("seed", seed, Index))
+    if isinstance(noise, slice):
+        noise = recording[noise]
+    if isinstance(recording, PowerLog):
+        return _scan_log(recording, samples, settings, noise, band_hz, channel_hz)
+    if noise is not None:
+        settings = replace(settings, noise=_matching(read_samples(noise), recording))
+    return _scan_samples(recording, samples, settings, band_hz, channel_hz)
 
 
-def _is_fixed(model: Model) -> bool:
-    """Whether a given local threshold decides, whatever the noise."""
-    return model.scorer.sender.quantizer.fixed_threshold is not None and not model.detector.memory
-
-
-def _quiet_blocks(blocks: Blocks, noise: Recording | None) -> tuple[Blocks, Bool, Bool]:
-    """Where to calibrate, on which blocks, and which of the scanned ones may measure Pfa."""
-    recording = blocks.recording
-    index = np.arange(blocks.count)
-    if noise is None:
-        # Held out by position, not by level, or the false alarms would all be among them.
-        held_out = index % _HOLD_OUT_EVERY == 0
-        source = blocks
-        quiet = blocks.quiet()
-        if (quiet & ~held_out).sum() < LEAST_QUIET:
-            held_out[:] = False
-        quiet &= ~held_out
-    else:
-        if noise.channels != recording.channels:
-            raise ValueError(
-                f"noise: has {noise.channels} channels, and the recording {recording.channels}"
-            )
-        if len({noise.sample_rate_hz, recording.sample_rate_hz} - {None}) > 1:
-            raise ValueError("noise: its sample rate differs from the recording's")
-        _require_quiet(len(noise) // blocks.samples, blocks.samples)
-        source = Blocks(noise, blocks.samples)
-        quiet = source.live & (noise.labelled_share(blocks.samples) == 0)
-        starts = recording.start + index * blocks.samples
-        _doubt_bursts(source.powers[quiet].sum(axis=1))
-        same = noise.source is recording.source or (
-            bool(noise.files) and noise.files == recording.files
+def _scan_samples(
+    recording: Recording,
+    samples: int | None,
+    settings: Settings,
+    band_hz: tuple[float, float] | None,
+    channel_hz: float | None,
+) -> Scan:
+    width_hz = channel_hz or (band_hz and band_hz[1] - band_hz[0])
+    width = width_hz / (recording.sample_rate_hz or 1) if width_hz else 1
+    stretches = recording.parts
+    if band_hz:
+        stretches = [x for x in stretches if bands.holds(bands.recorded_band(x), band_hz)]
+        bands.require_band((stretches or recording.parts)[0], band_hz)
+    wanted = [band_hz or bands.recorded_band(stretch) for stretch in stretches]
+    plan = channels.plan(wanted, channel_hz, is_aligned=bool(band_hz))
+    longest = max(stretches, key=len)
+    block = _block_length(len(longest), samples, settings, width, bool(channel_hz))
+    count_blocks(longest, block)
+    scanned = [(x, band) for x, band in zip(stretches, wanted, strict=True) if len(x) >= block]
+    parts = [_searched(x, recording, band, block, width, settings.noise) for x, band in scanned]
+    # Many channels' false alarms would add up, so the band keeps the default way of deciding.
+    for_band = replace(settings, detector=None) if channel_hz else settings
+    verdicts = [
+        deciding.band_verdicts(part, stretch, for_band)
+        for part, (stretch, _) in zip(parts, scanned, strict=True)
+    ]
+    if for_band.detector and any(not x.model and x.decided.any() for x in verdicts):
+        warnings.warn(
+            f"detector: too few blocks are quiet to set the threshold of {for_band.detector.label}"
+            ", so the emissions decided. Give a quiet recording as noise, or use shorter blocks",
+            stacklevel=3,
         )
-        held_out = ~(same & (starts < noise.stop) & (starts + blocks.samples > noise.start))
-    _require_quiet(int(quiet.sum()), blocks.samples)
-    return source, quiet, held_out
+    use = channels.use(plan, parts, verdicts, settings) if channel_hz else None
+    return Scan(recording, parts, verdicts, use, bool(settings.noise), not for_band.detector)
 
 
-def _doubt_bursts(levels: Real) -> None:
-    if len(levels) and (loud := np.mean(levels > 10 * np.quantile(levels, 0.1))) > 0.02:
-        message = f"noise: {loud:.0%} of its blocks stand 10 dB above the rest. Is it really quiet?"
-        warnings.warn(message, stacklevel=4)
+def _block_length(
+    length: int, samples: int | None, settings: Settings, width: float, has_channels: bool
+) -> int:
+    """In the recording's samples, of which a band has the share `width`."""
+    detector = settings.detector
+    if isinstance(detector, Model) and samples in (None, detector.samples):
+        return round(detector.samples / width)
+    if samples:
+        return samples
+    block = DEFAULT_SAMPLES
+    while block * width < _BAND_SAMPLES and (detector or not has_channels):
+        block *= 2
+    while detector and block * width < _DETECTOR_SAMPLES and length >= 2 * block * _ENOUGH_BLOCKS:
+        block *= 2
+    return block
 
 
-def _require_quiet(count: int, samples: int) -> None:
-    if count < LEAST_QUIET:
+def _searched(
+    stretch: Recording,
+    whole: Recording,
+    band: tuple[float, float],
+    block: int,
+    width: float,
+    noise: Recording | None,
+) -> Part:
+    wanted = math.ceil(math.log2(max(_BINS, block, _BINS_IN_BAND / width) - 0.5))
+    possible = int(math.log2(max(min(len(stretch), len(noise or stretch)) / _LEAST_WINDOWS, 1)))
+    bins = int(np.clip(2 ** min(wanted, possible), _LEAST_BINS, _MOST_BINS))
+    quiet = Spectrogram(noise, bins) if noise else None
+    cells = Spectrogram(stretch, bins, quiet.gains if quiet else None)
+    # A stretch of the same file cannot vouch for what never stops.
+    is_vouched = noise is not None and not deciding.is_same_file(noise, stretch)
+    offset = stretch.start - whole.start
+    start_time = stretch.start_s - whole.start_s if whole.sample_rate_hz else offset
+    found = search(cells, quiet, is_vouched)
+    return Part(cells, found, band, block, len(stretch) // block, offset, start_time)
+
+
+def _matching(noise: Recording, recording: Recording) -> Recording:
+    if noise.channels != recording.channels:
         raise ValueError(
-            f"noise: {count} quiet blocks of {samples:,} samples cannot set a threshold; it "
-            f"takes {LEAST_QUIET}. Name a longer quiet stretch, or use shorter blocks"
+            f"noise: has {noise.channels} channels, and the recording {recording.channels}"
         )
+    if len({noise.sample_rate_hz, recording.sample_rate_hz} - {None}) > 1:
+        raise ValueError("noise: its sample rate differs from the recording's")
+    if np.iscomplexobj(noise[:1].iq) != np.iscomplexobj(recording[:1].iq):
+        raise ValueError("noise: its samples and the recording's must be both real or both complex")
+    return noise
 
 
-def _scores(model: Model, blocks: Blocks, levels: Levels) -> Real:
-    """Each block's score, and NaN where a receiver dropped out."""
-    scores = np.full(blocks.count, np.nan)
-    scores[blocks.live] = model.follow(blocks.observations(levels, blocks.live, calm_ringing=True))
-    return scores
-
-
-def _holding(model: Model, pfa: float, idle: Real) -> Calibration:
-    """The single-frame threshold for these idle scores."""
-    fixed = model.scorer.sender.quantizer.fixed_threshold
-    if fixed is not None:
-        return Calibration.fixed(fixed, idle)
-    calibration = Calibration.holding(pfa, idle, idle)
-    model.base.features.require_threshold(calibration.threshold)
-    return calibration
-
-
-def _with_memory(
-    model: Model,
-    memory: Memory,
-    blocks: Blocks,
-    source: Blocks,
-    quiet: Bool,
-    levels: Levels,
-    pfa: float,
-) -> Model:
-    """A memory learns on top of a single-frame detector that is already calibrated."""
-    idle = scores_by_count(model.scorer, all_arrive(model), source.batches(levels, quiet))
-    model = replace(model, calibrations={model.users: _holding(model, pfa, idle[model.users])})
-    if memory.supervised:
-        return model
-    held = map(Reception, source.observations(levels, quiet))
-    consecutive = map(Reception, blocks.observations(levels, blocks.live, calm_ringing=True))
-    return replace(model, memory_weights=weights_from(memory, model.scorer, pfa, held, consecutive))
-
-
-def _calibrated(
-    model: Model, blocks: Blocks, source: Blocks, quiet: Bool, levels: Levels, pfa: float
-) -> tuple[Model, Real]:
-    """The model with its threshold on the quiet blocks of `source`, and the scores of `blocks`."""
-    memory = model.detector.memory
-    # Scores need some calibration to be there. The one that counts is read off them afterwards.
-    provisional = {model.users: Calibration.fixed(0, np.zeros(1))}
-    model = replace(model, calibrations=provisional, conditions="", memory_calibration=None)
-    if memory:
-        model = _with_memory(model, memory, blocks, source, quiet, levels, pfa)
-    scores = _scores(model, blocks, levels)
-    idle = (scores if source is blocks else _scores(model, source, levels))[quiet]
-    if memory:
-        return replace(model, memory_calibration=Calibration.holding(pfa, idle, idle)), scores
-    return replace(model, calibrations={model.users: _holding(model, pfa, idle)}), scores
+def _scan_log(
+    log: PowerLog,
+    samples: int | None,
+    settings: Settings,
+    noise: Any,
+    band_hz: tuple[float, float] | None,
+    channel_hz: float | None,
+) -> Scan:
+    if samples or (settings.detector and settings.detector.label != "energy"):
+        name = "samples" if samples else "detector"
+        raise ValueError(f"{name}: {log.name} is a power log, which has sweeps and no samples")
+    whole = (float(log.low_hz[0]), float(log.high_hz[-1]))
+    band = band_hz or whole
+    if not bands.holds(whole, band) or not ((log.low_hz < band[1]) & (log.high_hz > band[0])).any():
+        raise ValueError(f"band_hz: {log!r} does not cover {band[0]:,.10g} to {band[1]:,.10g} Hz")
+    plan = channels.plan([band], channel_hz, is_aligned=True)
+    cells = Sweeps(log)
+    quiet = None
+    is_vouched = False
+    if noise is not None:
+        noise = read(noise)
+        if not (isinstance(noise, PowerLog) and np.array_equal(noise.low_hz, log.low_hz)):
+            raise ValueError(f"noise: must be a power log with the bins of {log.name}")
+        quiet = Sweeps(noise, cells.reference_db)
+        is_vouched = noise.files != log.files
+    part = Part(cells, search(cells, quiet, is_vouched), band, 1, len(log))
+    in_band = (log.low_hz < band[1]) & (log.high_hz > band[0])
+    measured = np.logical_or.reduce(np.isfinite(log.power_db), axis=1, where=in_band)
+    verdicts = [
+        deciding.cannot_tell(part)
+        if part.search.reason
+        else Verdicts.of_emissions(part.busy, measured)
+    ]
+    by_emissions = replace(settings, detector=None)
+    use = channels.use(plan, [part], verdicts, by_emissions) if channel_hz else None
+    return Scan(log, [part], verdicts, use, noise is not None, True)

@@ -25,7 +25,7 @@ from simulator.core.protocols import Catalog, from_catalog, implements, plug, re
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Decibels, checked
 from simulator.detectors import Detector, Memory, Model, loading
-from simulator.recordings import Recording, read
+from simulator.recordings import Recording, read_samples
 from simulator.sampling.strength import SNR
 
 MAX_CHANNELS = 1000
@@ -48,7 +48,7 @@ def _snr(value: Any) -> SNR:
 def _from_file_or(module: Any, protocol: type) -> PlainValidator:
     def validate(value: Any) -> Any:
         if isinstance(value, os.PathLike | Recording) or (isinstance(value, str) and "." in value):
-            return module.Recorded(read(value))
+            return module.Recorded(read_samples(value))
         return resolve(value, module.CATALOG, protocol)
 
     return PlainValidator(validate)

@@ -25,6 +25,7 @@ class Recorded(Replayed, Signal):
         path: A file, or a `Recording` or a slice of one.
         channel: Which receiver of the recording.
         keep_dc: Keep the capture's mean. By default it is removed, as the recorder's own spike.
+        band_hz: The (low, high) frequencies to take, which are moved to the centre.
         rate_hz: The scenario sets this: its sample rate.
         purpose: The scenario sets this: which third is used.
         real: The scenario sets this: whether its samples are real.
@@ -44,7 +45,7 @@ class Recorded(Replayed, Signal):
             raise ValueError(
                 f"the strongest signal in {self.path.name} lies outside the central "
                 f"{setting.sample_rate_hz:g} Hz, which are all that resampling keeps: raise "
-                f"sample_rate_hz toward {self.path.sample_rate_hz:g}, or filter the capture first"
+                f"sample_rate_hz toward {self.path.sample_rate_hz:g}, or choose a band_hz"
             )
 
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:

@@ -1,0 +1,176 @@
+"""The whole search, from cells to emissions in samples and columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from simulator.core.arrays import Bool, Real, runs, to_db
+from simulator.core.progress import progress
+from simulator.scanning.search.boxes import Box, find_boxes
+from simulator.scanning.search.doubts import doubt
+from simulator.scanning.search.edges import Edges
+from simulator.scanning.search.floor import Floor
+from simulator.scanning.search.lines import LISTED, is_lone_spur
+from simulator.scanning.search.merging import bridged, joined, trains
+from simulator.scanning.search.pulses import pulse_band, pulses
+from simulator.scanning.search.shape import mean_of
+from simulator.scanning.search.spectrograms import Cells, Spectrogram
+from simulator.scanning.search.splatter import without_ringing, without_splatter
+from simulator.scanning.search.surveying import learn_floor, survey, with_level_of
+
+_SEGMENT_CELLS = 2**21
+_LEAST_SEGMENT = 64
+_LEAST_ROWS = 4
+_IMPULSE = 8
+"""Anything shorter, in samples, is an impulse of noise."""
+
+
+class Emission(NamedTuple):
+    """In samples or sweeps, and in columns."""
+
+    start: int
+    stop: int
+    low: float
+    high: float
+    snr_db: float = np.nan
+    is_line: bool = False
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the search found in one unbroken recording.
+
+    Args:
+        reason: Why it cannot tell signal from floor, or None.
+        floor: What the emissions stand on.
+        spectrum: The mean power in each column, in the floor's units.
+        emissions: The transmissions, and the steady lines.
+        unknown: Where splatter or the receiver's filter could hide another one.
+        ringing: Where the receiver rings near DC.
+    """
+
+    reason: str | None
+    floor: Floor | None = None
+    spectrum: Real | None = None
+    emissions: list[Emission] = field(default_factory=list)
+    unknown: list[Emission] = field(default_factory=list)
+    ringing: list[Emission] = field(default_factory=list)
+
+
+def search(cells: Cells, quiet: Cells | None = None, is_vouched: bool = False) -> Search:
+    """The emissions in `cells`, over their own floor or that of `quiet`.
+
+    If `quiet` `is_vouched`, even what looks like a steady signal in it is floor.
+    """
+    is_samples = isinstance(cells, Spectrogram)
+    if min(cells.rows, (quiet or cells).rows) < (_LEAST_ROWS if is_samples else 1):
+        return Search("it is too short to show a floor")
+    surveyed = survey(cells)
+    if not (surveyed > 0).any():
+        return Search("it holds no unbroken stretch of samples that are not zero")
+    floor, idle = learn_floor(surveyed, cells)
+    spectrum = mean_of(surveyed)
+    if quiet:
+        floor = with_level_of(quiet, floor, is_vouched)
+    elif isinstance(cells, Spectrogram) and (reason := doubt(surveyed, idle, floor, cells)):
+        return Search(reason, floor, spectrum)
+    del idle
+    boxes = _boxes(cells, floor, surveyed if len(surveyed) == cells.rows else None)
+    if isinstance(cells, Spectrogram):
+        return _in_samples(boxes, cells, floor, spectrum)
+    emissions = [Emission(b.start, b.stop, b.low, b.high, to_db(b.level)) for b in boxes]
+    return Search(None, floor, spectrum, emissions + _lines(floor, cells.rows), _missing(cells))
+
+
+def _boxes(cells: Cells, floor: Floor, whole: Real | None) -> list[Box]:
+    """A segment at a time, so that memory does not grow with the recording."""
+    count = -(-cells.rows // max(_SEGMENT_CELLS // cells.columns, _LEAST_SEGMENT))
+    cuts = (np.arange(count + 1) * cells.rows // count).tolist()
+    boxes = []
+    for start, stop in progress(pairwise(cuts), count, "Searching"):
+        levels, margins = floor.levels(
+            cells.read(start, stop) if whole is None else whole[start:stop]
+        )
+        for box in find_boxes(levels, floor.tiles, floor.trust, cells)[0]:
+            if box.level > np.median(margins[box.start : box.stop]):
+                box.start += start
+                box.stop += start
+                boxes.append(box)
+    return joined(boxes)
+
+
+def _in_samples(boxes: list[Box], spectrogram: Spectrogram, floor: Floor, spectrum: Real) -> Search:
+    columns = spectrogram.columns
+    length = len(spectrogram.recording)
+    splatter = []
+    count = len(boxes) + 1
+    while len(boxes) < count:  # what has been joined shows more of its splatter
+        count = len(boxes)
+        boxes, doubtful = without_splatter(boxes, spectrogram)
+        boxes = trains(joined(boxes), columns)
+        splatter += doubtful
+    boxes = bridged(boxes)
+    boxes, ringing = without_ringing(boxes, spectrogram.dc or 0, columns)
+    edges = Edges(spectrogram, floor)
+    emissions = []
+    unknown = [Emission(0, length, low, high) for low, high in runs(floor.deaf).tolist()]
+    for box in boxes:
+        is_line = is_lone_spur(box, floor, spectrogram)
+        if is_line and box.level < LISTED and box.columns <= spectrogram.line_columns + 1:
+            continue
+        start, stop = edges.of(box)
+        if stop - start < _IMPULSE:
+            continue
+        # The window widens what is far above the floor.
+        spill = min(np.log10(1 + box.level) / 2, 1, (box.columns - 2) / 2) if box.columns > 2 else 0
+        level = box.energy * spectrogram.hop / (stop - start) / (box.columns - 2 * spill)
+        low, high = box.low + spill * (box.low > 0), box.high - spill * (box.high < columns)
+        emissions.append(Emission(start, stop, low, high, to_db(level), is_line))
+        if box.unknown != (box.low, box.high):
+            unknown.append(Emission(start, stop, *box.unknown))
+
+    def coarse(box: Box) -> Emission:
+        hop = spectrogram.hop
+        return Emission(box.start * hop, min((box.stop + 1) * hop, length), box.low, box.high)
+
+    unknown += map(coarse, splatter)
+    emissions += _pulses(spectrogram, floor, emissions)
+    emissions += _lines(floor, length)
+    return Search(None, floor, spectrum, emissions, unknown, list(map(coarse, ringing)))
+
+
+def _pulses(spectrogram: Spectrogram, floor: Floor, known: list[Emission]) -> list[Emission]:
+    """Those that are not part of a known emission with enough power to cause them."""
+    hop = spectrogram.hop
+    covered: Bool = np.zeros(spectrogram.rows + 3, bool)
+    for start, stop, low, high, snr_db, _ in known:
+        if 10 ** (snr_db / 10) * (high - low) > spectrogram.columns / 2:
+            covered[max(start // hop - 1, 0) : stop // hop + 2] = True
+    found = []
+    for start, stop in pulses(spectrogram, covered):
+        low, high, level = pulse_band(spectrogram, floor, start, stop)
+        if level > 1:
+            found.append(Emission(start, stop, low, high, to_db(level)))
+    return found
+
+
+def _missing(cells: Cells) -> list[Emission]:
+    """The bins of each sweep that have no value."""
+    step = max(_SEGMENT_CELLS // cells.columns, 1)
+    found = []
+    for first in range(0, cells.rows, step):
+        missing = np.isnan(cells.read(first, min(first + step, cells.rows)))
+        for row in np.flatnonzero(missing.any(axis=1)).tolist():
+            found += [
+                Emission(first + row, first + row + 1, *x) for x in runs(missing[row]).tolist()
+            ]
+    return found
+
+
+def _lines(floor: Floor, length: int) -> list[Emission]:
+    listed = (line for line in floor.lines if line.peak > LISTED)
+    return [Emission(0, length, x.low, x.high, to_db(x.level), True) for x in listed]

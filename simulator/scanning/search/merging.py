@@ -1,0 +1,151 @@
+"""One transmission is one emission: join its pieces, its pulses and its hops."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from itertools import product
+
+from simulator.scanning.search.boxes import DEPTH, Box
+
+SLACK_ROWS = 2
+_ALIKE = 10
+"""The pieces of one transmission have levels within this factor."""
+_FAINT = 1
+_NOTCH = 0.03
+_FILLED = 0.5
+_SAME = 0.85
+_PULSE_CELLS = 256
+_LONGEST_PAUSE = 16
+_LEAST_PULSES = 3
+_HOP = 0.1
+_WIDEST_SHIFT = 128
+
+
+def joined(boxes: list[Box]) -> list[Box]:
+    """With the pieces that touch as one box."""
+    done: list[Box] = []
+    recent: list[Box] = []
+    for box in sorted(boxes, key=lambda box: box.start):
+        done += [other for other in recent if other.stop + _pause(other) < box.start]
+        recent = [other for other in recent if other.stop + _pause(other) >= box.start]
+        host = next((other for other in recent if _are_pieces(other, box)), None)
+        if host:
+            host.take(box)
+        else:
+            recent.append(box)
+    done += recent
+    return done if len(done) == len(boxes) else joined(done)
+
+
+def _pause(box: Box) -> float:
+    """The rows for which it may seem to stop. A faint signal often dips under the noise."""
+    return min(box.blur, _LONGEST_PAUSE) + box.rows / (25 if box.level < _FAINT else 200)
+
+
+def _are_pieces(first: Box, second: Box) -> bool:
+    columns = -first.distance(second)
+    if _are_tones(first, second) or _are_tones(second, first):
+        return True
+    if columns < -1 - _NOTCH * (first.columns + second.columns):
+        return False
+    rows = min(first.stop, second.stop) - max(first.start, second.start)
+    all_rows = first.rows + second.rows - rows
+    all_columns = first.columns + second.columns - columns
+    is_end_to_end = columns > 0 and abs(rows) <= SLACK_ROWS + min(first.rows, second.rows) / 4
+    if is_end_to_end and rows >= 0:
+        has_hopped = _are_alike(first.power, second.power, 2)
+        has_faded = columns >= _SAME * all_columns and _are_alike(first.level, second.level, DEPTH)
+        if has_hopped or (has_faded and min(first.rows, second.rows) > SLACK_ROWS):
+            return True
+    is_filled = first.area + second.area >= _FILLED * all_rows * all_columns
+    if not (is_filled and _are_alike(first.level, second.level, _ALIKE)):
+        return False
+    if min(rows, columns) > 0 and 5 * rows * columns > min(first.area, second.area):
+        return True
+    if columns < -1:  # such as the unused carrier in the middle of OFDM
+        is_twin = _are_alike(first.level, second.level, 2)
+        return is_twin and all_rows - rows <= 2 * (SLACK_ROWS + first.blur + second.blur)
+    is_side_by_side = rows + SLACK_ROWS >= _SAME * all_rows
+    is_one_band = columns >= _FILLED * max(first.columns, second.columns)
+    return is_side_by_side or (is_one_band and -rows <= _pause(first))
+
+
+def _are_tones(first: Box, second: Box) -> bool:
+    """Whether two narrow boxes are steps of one carrier, whose splatter fills all between them."""
+    is_drowned = first.drowned[0] <= second.low and second.high <= first.drowned[1]
+    if not (is_drowned and first.is_dirty and _are_alike(first.power, second.power, _ALIKE)):
+        return False
+    span = max(first.high, second.high) - min(first.low, second.low)
+    return span <= _WIDEST_SHIFT and max(first.start, second.start) <= min(first.stop, second.stop)
+
+
+def _are_alike(first: float, second: float, factor: float) -> bool:
+    return first < factor * second and second < factor * first
+
+
+def bridged(boxes: list[Box]) -> list[Box]:
+    """With the two ends of an emission that another one covers or swallows as one box."""
+    by_start = sorted(boxes, key=lambda box: box.start)
+    by_stop = sorted(boxes, key=lambda box: box.stop)
+    starts = [box.start for box in by_start]
+    stops = [box.stop for box in by_stop]
+    joined_to: dict[int, Box] = {}
+    for cover in by_start:
+        before = by_stop[_near(stops, cover.start)]
+        after = by_start[_near(starts, cover.stop)]
+        for first, second in product(before, after):
+            host = joined_to.get(id(first), first)
+            if id(second) not in joined_to and _are_ends(first, second, cover):
+                host.take(second)
+                joined_to[id(second)] = host
+    return [box for box in boxes if id(box) not in joined_to]
+
+
+def _near(rows: list[int], row: int) -> slice:
+    return slice(bisect_left(rows, row - 2 * SLACK_ROWS), bisect_right(rows, row + 2 * SLACK_ROWS))
+
+
+def _are_ends(first: Box, second: Box, cover: Box) -> bool:
+    shared = -first.distance(second)
+    is_one_band = shared >= _FILLED * max(first.columns, second.columns)
+    is_covered = cover.skirt[0] <= first.high and first.low <= cover.skirt[1]
+    # A packet between two others in their own band is a packet of its own.
+    is_other = cover.columns > 1.5 * first.columns and cover.stop - first.stop > 2 * SLACK_ROWS
+    return is_one_band and is_covered and is_other and _are_alike(first.level, second.level, 2)
+
+
+def trains(boxes: list[Box], columns: int) -> list[Box]:
+    """With the pulses or hops of one train as one box."""
+    found: list[list[Box]] = []
+    recent: list[list[Box]] = []
+    for box in sorted(boxes, key=lambda box: box.start):
+        recent = [train for train in recent if train[-1].stop + _LONGEST_PAUSE >= box.start]
+        train = next((train for train in recent if _follows(train[-1], box, columns)), None)
+        if train:
+            train.append(box)
+        else:
+            found.append([box])
+            recent.append(found[-1])
+    boxes = []
+    for first, *others in found:
+        is_close = bool(others) and others[0].start - first.stop <= SLACK_ROWS
+        if is_close or len(others) + 1 >= _LEAST_PULSES:
+            for other in others:
+                first.take(other)
+                first.is_train = True
+            others = []
+        boxes += [first, *others]
+    return boxes
+
+
+def _follows(last: Box, box: Box, columns: int) -> bool:
+    pulses = sum(one.is_train or one.area <= _PULSE_CELLS for one in (last, box))
+    if not pulses or not _are_alike(last.power, box.power, 3 * _ALIKE):
+        return False
+    pause = box.start - last.stop
+    hop = last.distance(box)
+    is_close = -SLACK_ROWS - min(last.rows, box.rows) * last.is_train <= pause <= SLACK_ROWS
+    if pulses == 1:
+        return hop < 0 and is_close
+    is_keyed = hop < 0 and pause <= 4 * min(max(last.rows, box.rows), _LONGEST_PAUSE // 4)
+    return is_keyed or (is_close and hop < _HOP * columns)

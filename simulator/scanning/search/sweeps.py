@@ -1,0 +1,52 @@
+"""A power log, as cells for the search."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from simulator.core.arrays import Int, Real, to_db
+from simulator.recordings import PowerLog
+
+_MOST_CELLS = 2**20
+_MOST_LOOKS = 400
+
+
+class Sweeps:
+    """A row for each sweep. Its cells were averaged by an unknown amount, which is estimated."""
+
+    hop = 1
+    line_columns = 1.5
+    least_excess = 1.0
+    """A sweeping receiver's floor wanders with its tuning, so an emission must double it."""
+    has_splatter = False
+    dc: int | None = None
+
+    def __init__(self, log: PowerLog, reference_db: float | None = None) -> None:
+        self.log = log
+        self.rows, self.columns = log.power_db.shape
+        self.length = self.rows
+        self.own_bins: Real | None = np.column_stack([log.low_hz, log.high_hz])
+        first = log.power_db[: max(2, _MOST_CELLS // self.columns)]
+        self.reference_db = float(np.nanmedian(first)) if reference_db is None else reference_db
+        steps_db = np.diff(first, axis=0 if self.rows > 1 else 1)
+        steps_db = np.abs(steps_db[~np.isnan(steps_db)])
+        spread = 1.05 * np.median(steps_db) * np.log(10) / 10 if steps_db.size else 1
+        # The variance of a power's logarithm is about 1/looks + 1/(2 looks²).
+        variance = max(spread**2, 1 / _MOST_LOOKS)
+        self.looks = float((1 + np.sqrt(1 + 2 * variance)) / (2 * variance))
+
+    def read(self, start: int, stop: int) -> Real:
+        levels_db = np.clip(self.log.power_db[start:stop] - self.reference_db, -150, 150)
+        return (10 ** (levels_db / 10)).astype(np.float32, copy=False)
+
+    def time(self, samples: Int) -> Real:
+        """The last sweep is taken to last as long as the others, and a lone one a second."""
+        starts = self.log.time_s
+        last = np.median(np.diff(starts)) if len(starts) > 1 else 1
+        return np.append(starts, starts[-1] + last)[samples]
+
+    def hz(self, low: Real, high: Real) -> tuple[Real, Real]:
+        return self.log.low_hz[low.astype(int)], self.log.high_hz[high.astype(int) - 1]
+
+    def decibels(self, cells: Real) -> Real:
+        return to_db(cells) + self.reference_db
