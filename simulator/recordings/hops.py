@@ -72,7 +72,8 @@ def assembled(hops: list[Hop], visits: Visits, entry: str = "line") -> PowerLog:
         power_db[sweeps_of_hop[index], column:stop] = hops[index].power_db[:, bins]
         column = stop
     power_db[np.isinf(power_db)] = np.nan
-    return PowerLog(power_db, low_hz, high_hz, _spread(time_s[begins]))
+    place_in_hop = np.concatenate([np.arange(bins.start, bins.stop) for bins, _ in shares])
+    return PowerLog(power_db, low_hz, high_hz, _spread(time_s[begins]), place_in_hop=place_in_hop)
 
 
 def _steady(time_s: Real, lines: array[int], entry: str) -> Real:

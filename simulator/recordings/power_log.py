@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Int, Real
 from simulator.recordings.recording import bounds
 
 
@@ -19,6 +19,7 @@ class PowerLog:
         high_hz: Each bin's upper edge.
         time_s: When each sweep began, in seconds from the first.
         files: The files that it was read from.
+        place_in_hop: Each bin's index within its tuning of the receiver, if known.
     """
 
     power_db: Real
@@ -26,6 +27,7 @@ class PowerLog:
     high_hz: Real
     time_s: Real
     files: tuple[Path, ...] = ()
+    place_in_hop: Int | None = None
 
     @property
     def name(self) -> str:

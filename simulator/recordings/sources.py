@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -42,6 +42,13 @@ def scaled(values: Array) -> Array:
         result -= half_range
     result *= 1 / half_range
     return result.astype(np.float32, copy=False)
+
+
+@cache
+def _component_of(datatype: str) -> np.dtype:
+    from sigmf.sigmffile import dtype_info
+
+    return dtype_info(datatype)["component_dtype"]
 
 
 def require_room(size: int) -> None:
@@ -92,9 +99,7 @@ class Interleaved:
 
     @property
     def _component(self) -> np.dtype:
-        from sigmf.sigmffile import dtype_info
-
-        return dtype_info(self.datatype)["component_dtype"]
+        return _component_of(self.datatype)
 
     @property
     def _stride(self) -> int:

@@ -33,7 +33,7 @@ def save(findings: pandas.DataFrame, recording: Recording | PowerLog, path: File
         raise ValueError(f"{path}: SigMF annotates samples, so save a power log's findings as .csv")
     annotations = []
     for row in findings.itertuples():
-        band = (row.low_hz, row.high_hz) if has_units else (math.nan, math.nan)
+        low_hz, high_hz = (row.low_hz, row.high_hz) if has_units else (math.nan, math.nan)
         comment = f"SNR {row.snr_db:.1f} dB" if math.isfinite(row.snr_db) else ""
-        annotations.append(Annotation(row.start, row.stop, row.status, *band, comment))
+        annotations.append(Annotation(row.start, row.stop, row.status, low_hz, high_hz, comment))
     return sigmf_files.write_annotations(path, recording, annotations)

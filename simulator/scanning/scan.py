@@ -194,7 +194,7 @@ def _scan_log(
         noise = read(noise)
         if not (isinstance(noise, PowerLog) and np.array_equal(noise.low_hz, log.low_hz)):
             raise ValueError(f"noise: must be a power log with the bins of {log.name}")
-        quiet = Sweeps(noise, cells.reference_db)
+        quiet = Sweeps(noise, like=cells)
         is_vouched = noise.files != log.files
     part = Part(cells, search(cells, quiet, is_vouched), band, 1, len(log))
     in_band = (log.low_hz < band[1]) & (log.high_hz > band[0])

@@ -8,23 +8,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Int, Real
 from simulator.core.compiled import kernel
+from simulator.scanning.search.fitting import fit
 from simulator.scanning.search.spectrograms import Cells
 from simulator.scanning.search.tiles import Tiles, stands_out
 
 DEPTH = 100
 """An emission ends where it is this far below its own mean level."""
-_PATIENCE = 12
-"""A gap ends a box if it is e to this times likelier to be noise."""
 CONTRAST = 3
 """What stands less above another's splatter is a part of it."""
 _CLEAN = 1.5
 _BLUR = 200
-_MOST_CROSSED = 24
-"""A box goes on across this many rows or columns that another has taken."""
-_LONGEST_GAP = 64
-_MOST_STEPS = 24
 _SPLATTERS = 8
 DROWNED = 30
 """Splatter this far above the floor could hide another emission."""
@@ -102,6 +97,10 @@ class Box:
         """By how many rows its ends can be wrong, which for a faint and narrow box is many."""
         return _BLUR / (self.columns * max(min(self.contrast - 1, self.level), 0.1) ** 2)
 
+    def shared_rows(self, other: Box) -> int:
+        """Or minus the rows between the two."""
+        return min(self.stop, other.stop) - max(self.start, other.start)
+
     def distance(self, other: Box) -> int:
         """The columns between the two, or minus those that they share."""
         return max(self.low, other.low) - min(self.high, other.high)
@@ -129,9 +128,13 @@ def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> tuple[li
     `trust` is below 1 in the columns where a steady line makes a gap hard to see.
     """
     left = levels.copy()
+    depth = float(DEPTH) if kind.has_splatter else math.inf
     boxes = []
     for seed in tiles.seeds(left):
-        box = _fitted(left, Box(*seed), trust, kind)
+        edges = np.array(seed)
+        contrast = fit(left, edges, trust, kind.looks, kind.least_excess, depth)
+        box = Box(*edges.tolist())
+        box.contrast = contrast
         is_real = _measure(box, levels, left, kind)
         left[box.cells] = np.nan
         if not is_real:
@@ -159,51 +162,27 @@ def _measure(box: Box, levels: Real, left: Real, kind: Cells) -> bool:
     return level > 0.8 * kind.least_excess and (is_clear or is_strong)
 
 
-def _fitted(cells: Real, box: Box, trust: Real, kind: Cells) -> Box:
-    """Move the edges in time and in frequency by turns, to where they are likeliest."""
-    depth = DEPTH if kind.has_splatter else math.inf
-    level = _mean(cells, box.start, box.stop, box.low, box.high)
-    for _ in range(_MOST_STEPS):
-        before = (box.start, box.stop, box.low, box.high)
-        for in_time in (box.rows < box.columns, box.rows >= box.columns):
-            level = max(level, 1 + kind.least_excess)
-            even = max(math.log(level) / (1 - 1 / level), 1 + kind.least_excess / 2)
-            bar = max(even, level / depth)
-            weight = kind.looks * (1 - 1 / level) * even / bar
-            corners = (box.start, box.stop, box.low, box.high)
-            first, last = _likeliest(cells, *corners, in_time, bar, weight, trust)
-            if in_time:
-                box.start, box.stop = first, last
-            else:
-                box.low, box.high = first, last
-            if corners != (box.start, box.stop, box.low, box.high):
-                level = _mean(cells, box.start, box.stop, box.low, box.high)
-        if before == (box.start, box.stop, box.low, box.high):
-            break
-    box.contrast = level
-    return box
-
-
 def _remove_skirt(cells: Real, box: Box, looks: float) -> None:
     """Divide the box's rows by what falls away from it on either side, and only while it is on."""
     clicks = min(2, (box.rows - 1) // 2)
     slices = min(max(box.rows // 4, 1), _SKIRT_SLICES)
-    cuts = np.linspace(box.start + clicks, box.stop - clicks, slices + 1).astype(int).tolist()
-    # A neighbour that is on for a part of the time is no skirt.
-    during = np.fmin.reduce([_spectrum(cells, *rows, looks) for rows in pairwise(cuts)])
+    first, rows = box.start + clicks, box.rows - 2 * clicks
+    cuts = [first + index * rows // slices for index in range(slices + 1)]
     flanks = [(box.start - rows, box.start - rows // 8) for rows in _FLANK_ROWS]
     flanks += [(box.stop + rows // 8, box.stop + rows) for rows in _FLANK_ROWS]
     flanks = [(start, stop) for start, stop in flanks if start >= 0 and stop <= len(cells)]
-    without = [_spectrum(cells, *flank, looks) for flank in flanks]
-    excess = during - (np.fmax(np.fmin.reduce(without), 1) if without else 1)
+    # A neighbour that is on for a part of the time, or beyond it, is no skirt.
+    during = _lowest_spectrum(cells, np.array(list(pairwise(cuts))), looks)
+    without = _lowest_spectrum(cells, np.array(flanks, int).reshape(-1, 2), looks)
+    excess = during - np.fmax(without, 1)
     skirt = np.zeros(cells.shape[1], np.float32)
     skirt[box.high :] = np.fmin.accumulate(excess[box.high :])
     skirt[: box.low] = np.fmin.accumulate(excess[: box.low][::-1])[::-1]
-    skirt = np.minimum(np.nan_to_num(skirt), box.level / _SPLATTERS)  # more is a neighbour
+    skirt = np.minimum(np.fmax(skirt, 0), box.level / _SPLATTERS)  # more is a neighbour
     skirt[box.low : box.high] = np.inf
     low, high = _span(skirt > 0.1)
     # The running minimum reads too low.
-    cells[box.start : box.stop, low:high] /= 1 + 1.5 * np.maximum(skirt[low:high], 0)
+    cells[box.start : box.stop, low:high] /= 1 + 1.5 * skirt[low:high]
     box.skirt = _span(skirt > 1)
     box.drowned = _span(skirt > DROWNED)
 
@@ -213,27 +192,32 @@ def _span(mask: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def _spectrum(cells: Real, start: int, stop: int, looks: float) -> Real:
-    """The mean of some of these rows, over enough columns to be steady. NaN where all is blank."""
+def _lowest_spectrum(cells: Real, spans: Int, looks: float) -> Real:
+    """The lowest mean of these spans of rows, each over enough columns to be steady."""
     columns = cells.shape[1]
-    sums = np.zeros(columns, np.float32)
-    counts = np.zeros(columns, np.float32)
-    step = 1 + (stop - start) // _SKIRT_ROWS
-    for row in range(start, stop, step):
+    lowest = np.full(columns, np.nan, np.float32)
+    for span in range(len(spans)):
+        start, stop = spans[span, 0], spans[span, 1]
+        step = 1 + (stop - start) // _SKIRT_ROWS
+        reach = min(int(_SKIRT_LOOKS / 2 * step / (looks * (stop - start))), columns)
+        # With room at both ends, so that each column's neighbours are one difference apart.
+        sums = np.zeros(columns + 2 * reach + 1)
+        counts = np.zeros(columns + 2 * reach + 1)
+        own_sums, own_counts = sums[reach + 1 :], counts[reach + 1 :]
+        for row in range(start, stop, step):
+            values = cells[row]
+            for column in range(columns):
+                is_known = values[column] == values[column]
+                own_sums[column] += values[column] if is_known else np.float32(0)
+                own_counts[column] += 1.0 if is_known else 0.0
+        for index in range(1, len(sums)):
+            sums[index] += sums[index - 1]
+            counts[index] += counts[index - 1]
+        upper_sums, upper_counts = sums[2 * reach + 1 :], counts[2 * reach + 1 :]
         for column in range(columns):
-            cell = cells[row, column]
-            sums[column] += cell if cell == cell else np.float32(0)
-            counts[column] += np.float32(cell == cell)
-    reach = int(_SKIRT_LOOKS / 2 * step / (looks * (stop - start)))
-    means = np.empty(columns, np.float32)
-    for column in range(columns):
-        total = np.float32(0)
-        count = np.float32(0)
-        for near in range(max(column - reach, 0), min(column + reach + 1, columns)):
-            total += sums[near]
-            count += counts[near]
-        means[column] = total / count
-    return means
+            mean = (upper_sums[column] - sums[column]) / (upper_counts[column] - counts[column])
+            lowest[column] = mean if mean == mean and not mean >= lowest[column] else lowest[column]
+    return lowest
 
 
 @kernel
@@ -249,19 +233,6 @@ def _remove_clicks(cells: Real, start: int, stop: int, low: int, high: int, powe
                 click = CLICK * power / (nearest * (nearest + high - low))
                 if nearest > 0 and click > 0.15 and 0 < values[column] < 10 * (1 + click):
                     values[column] = np.nan
-
-
-@kernel
-def _mean(cells: Real, start: int, stop: int, low: int, high: int) -> float:
-    total = np.float64(0)
-    count = 0
-    for row in range(start, stop):
-        values = cells[row, low:high]
-        for column in range(len(values)):
-            cell = values[column]
-            total += cell if cell == cell else np.float32(0)
-            count += cell == cell
-    return total / max(count, 1)
 
 
 @kernel
@@ -288,69 +259,3 @@ def _sums(levels: Real, left: Real, start: int, stop: int, low: int, high: int) 
         found[0, 2] += clean_total
         found[1, 2] += clean_count
     return found
-
-
-@kernel
-def _likeliest(
-    cells: Real,
-    start: int,
-    stop: int,
-    low: int,
-    high: int,
-    in_time: bool,
-    bar: float,
-    weight: float,
-    trust: Real,
-) -> tuple[int, int]:
-    """The run of rows, or of columns, that stands above `bar` where the box is."""
-    first, last = (start, stop) if in_time else (low, high)
-    size = cells.shape[0] if in_time else cells.shape[1]
-    reach = max(2 * (last - first), 32)
-    begin, end = max(first - reach, 0), min(last + reach, size)
-    sums = np.zeros(end - begin, np.float32)
-    counts = np.zeros(end - begin, np.float32)
-    # Clipped, so that a row counts only if most of it is filled, and not for a neighbour's corner.
-    clip = np.float32(max(1.5 * bar, 5))
-    if in_time:
-        for row in range(begin, end):
-            values = cells[row, low:high]
-            total = np.float32(0)
-            count = np.float32(0)
-            for column in range(len(values)):
-                cell = values[column]
-                total += min(cell, clip) if cell == cell else np.float32(0)
-                count += np.float32(cell == cell)
-            sums[row - begin] = total
-            counts[row - begin] = count
-    else:
-        for row in range(start, stop):
-            values = cells[row, begin:end]
-            for column in range(len(values)):
-                cell = values[column]
-                sums[column] += min(cell, clip) if cell == cell else np.float32(0)
-                counts[column] += np.float32(cell == cell)
-    best = (first, last)
-    best_overlap = 0
-    opened = closed = begin
-    score = peak = 0.0
-    for index in range(begin, end + 1):
-        if index < end:
-            gain = weight * (sums[index - begin] - bar * counts[index - begin])
-            if not in_time and gain < 0:
-                gain *= trust[index]
-            score += gain if counts[index - begin] else -_PATIENCE / _MOST_CROSSED
-            if score > peak:
-                peak = score
-                closed = index + 1
-        if index == end or score <= 0 or peak - score > _PATIENCE or index - closed > _LONGEST_GAP:
-            if index == size and peak > 0 and peak - score < _PATIENCE / 3:
-                closed = size
-            overlap = min(closed, last) - max(opened, first)
-            if overlap > best_overlap:
-                best, best_overlap = (opened, closed), overlap
-            opened = closed = index + 1
-            score = peak = 0.0
-    first, last = best
-    if begin == 0 and weight * (bar * counts[:first].sum() - sums[:first].sum()) < _PATIENCE / 3:
-        first = 0 if counts[:first].all() and first < min(last - first, _LONGEST_GAP) else first
-    return first, last

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from simulator.core.arrays import Real, power
+from simulator.core.arrays import Complex, Real
+from simulator.core.compiled import kernel
 from simulator.scanning.search.boxes import Box
 from simulator.scanning.search.floor import Floor
 from simulator.scanning.search.spectrograms import Spectrogram
@@ -14,6 +15,9 @@ from simulator.scanning.search.spectrograms import Spectrogram
 _HOPS = 8
 """The length of the excerpt around an edge. Its first and last hop are tapered."""
 _REACH = _HOPS // 2 - 1
+_FINER = _HOPS // 2
+"""An excerpt has so many bins for each column."""
+_LEAST_STEPS = 32 * _HOPS
 _SHARP_COLUMNS = 24
 _RAMP = 6
 _CARRIER = 20
@@ -25,66 +29,87 @@ class Edges:
         hop = spectrogram.hop
         ramp = np.hanning(2 * hop)[:hop]
         self.taper = np.r_[ramp, np.ones((_HOPS - 2) * hop), ramp[::-1]].astype(np.float32)
-        self.whitening = np.repeat(np.sqrt(floor.trust / floor.level), _HOPS // 2)
+        units = floor.trust / floor.level / len(self.taper)
+        self.whitening = np.repeat(np.sqrt(units), _FINER).astype(np.float32)
 
     def of(self, box: Box) -> tuple[int, int]:
         """Its (start, stop) in samples."""
         hop = self.spectrogram.hop
-        length = len(self.spectrogram.recording)
+        length = self.spectrogram.length
         start = box.start * hop + hop // 2
         stop = box.stop * hop + hop // 2
-        first = self._evidence(box, start, inwards=1)
-        last = self._evidence(box, stop, inwards=-1)
-        steps = len(first) // (2 * _REACH)
-        if box.rows < 2 * _REACH:
-            evidence = np.append(first, last[len(last) - box.rows * steps :])
-            skipped = 0
-        else:  # the middle is certainly part of it
-            evidence = np.append(first, last)
-            evidence[len(first) - 1 : len(first) + 1] += np.abs(evidence).sum()
-            skipped = (box.rows - 2 * _REACH) * hop
-        totals = np.append(0, np.cumsum(evidence, dtype=float))
-        end = int(np.argmax(totals - np.minimum.accumulate(totals)))
-        if end:
-            origin = start - _REACH * hop
-            start = origin + int(np.argmin(totals[:end])) * hop // steps
-            stop = origin + skipped + end * hop // steps
+        band, columns = self._band(box, start, stop)
+        level = 1 + box.power / columns
+        bar = max(math.log(level) / (1 - 1 / level), level / _RAMP)
+        first, last = _likeliest_span(band, columns * _FINER, box.rows, level, bar)
+        if first < last:
+            steps = band.shape[-1] // _HOPS
+            start, stop = (start - _REACH * hop + step * hop // steps for step in (first, last))
         # What is on as the recording starts or ends cannot be timed in its first half window.
-        start = 0 if box.start == 0 and (start < hop or not box.splatters) else max(start, 0)
-        runs_on = box.stop == self.spectrogram.rows
-        if runs_on and (stop > length - hop or not box.splatters):
+        if box.start == 0 and (start < hop or not box.splatters):
+            start = 0
+        if box.stop == self.spectrogram.rows and (stop > length - hop or not box.splatters):
             stop = length
-        return min(start, length - 1), max(min(stop, length), start + 1)
+        start = min(max(start, 0), length - 1)
+        return start, max(min(stop, length), start + 1)
 
-    def _evidence(self, box: Box, middle: int, inwards: int) -> Real:
-        """Around a sample, the power in the box's band less what makes signal and noise even."""
+    def _band(self, box: Box, *middles: int) -> tuple[Complex, int]:
+        """(excerpts, receivers, steps) around these samples, and the columns that they hold."""
         from scipy.fft import fft, ifft
 
         spectrogram = self.spectrogram
         half = len(self.taper) // 2
-        iq = spectrogram.samples(middle - half, middle + half) * self.taper
+        iq = np.array([spectrogram.samples(middle - half, middle + half) for middle in middles])
+        iq *= self.taper
         # A strong signal can spare some SNR for a wider filter, whose edges are sharper.
-        wider = int(min(_SHARP_COLUMNS - box.columns, box.power / 8) / 2)
-        low = max(box.low - max(wider, 0), 0)
-        high = min(box.high + max(wider, 0), spectrogram.columns)
-        fine = _HOPS // 2
-        bins = np.arange(low * fine, high * fine)
-        whitening = self.whitening[bins]
-        shift = half - spectrogram.columns * fine - fine // 2
-        spectra = fft(iq, overwrite_x=True)[:, bins + shift] * whitening
+        wider = max(int(min(_SHARP_COLUMNS - box.columns, box.power / 8) / 2), 0)
+        low = max(box.low - wider, 0)
+        high = min(box.high + wider, spectrogram.columns)
+        lowest = half - spectrogram.columns * _FINER - _FINER // 2
+        bins = np.arange(low * _FINER, high * _FINER)
+        spectra = fft(iq, overwrite_x=True).take(lowest + bins, axis=-1)
+        spectra *= self.whitening[low * _FINER : high * _FINER]
         if box.rows < 2 * _REACH and box.columns > 2 * _SHARP_COLUMNS:
             # A carrier that it crosses must not outweigh a brief, wide burst.
-            spectra[power(spectra) > _CARRIER * (1 + box.level) * 2 * half] = 0
-        size = max(2 ** math.ceil(math.log2(len(bins))), 32 * _HOPS)
-        powers = power(ifft(spectra, min(size, 2 * half), norm="forward")).mean(axis=0)
-        powers /= 2 * half * len(bins)
-        level = 1 + box.power / (high - low)
-        bar = max(math.log(level) / (1 - 1 / level), level / _RAMP)
-        steps = len(powers) // _HOPS
-        powers = powers[steps:-steps]
+            spectra[np.abs(spectra) ** 2 > _CARRIER * (1 + box.level)] = 0
+        steps = min(max(1 << (len(bins) - 1).bit_length(), _LEAST_STEPS), 2 * half)
+        return ifft(spectra, steps, norm="forward"), high - low
+
+
+@kernel
+def _likeliest_span(
+    band: Complex, bins: int, rows: int, level: float, bar: float
+) -> tuple[int, int]:
+    """The run of steps in which the power exceeds `bar`, from the reach before the box's start."""
+    receivers = band.shape[1]
+    steps = band.shape[2] // _HOPS
+    count = 2 * _REACH * steps
+    skipped = max(rows * steps - count, 0)
+    total = min(rows * steps, count) + count
+    evidence: Real = np.empty(total)
+    for index in range(total):
+        is_end = index >= count
+        place = index - (total - count if is_end else 0)
+        power = 0.0
+        for receiver in range(receivers):
+            value = band[int(is_end), receiver, steps + place]
+            power += (value.real**2 + value.imag**2) / (receivers * bins)
         # Beyond the box, a neighbour must not outweigh the gap before it.
-        beyond = powers[::inwards][: _REACH * steps - steps // 2]
-        np.minimum(beyond, max(2 * bar, 8), out=beyond)
-        far = beyond[: (_REACH - 1) * steps]
-        np.minimum(far, 1.3 * bar, out=far)
-        return np.minimum(powers, 8 * level) - bar
+        beyond = max(count // 2 - index, index - (total - count // 2))
+        most = (
+            1.3 * bar if beyond > steps else max(2 * bar, 8) if beyond > steps // 2 else 8 * level
+        )
+        evidence[index] = min(power, most) - bar
+    if rows * steps >= count:  # its middle is certainly part of it
+        evidence[count - 1 : count + 1] += 8 * level * total
+    first = last = opened = 0
+    score = best = 0.0
+    for index in range(total):
+        score += evidence[index]
+        if score <= 0:
+            score = 0.0
+            opened = index + 1
+        elif score > best:
+            best = score
+            first, last = opened, index + 1
+    return first, last + skipped

@@ -15,7 +15,7 @@ from simulator.scanning.search.doubts import doubt
 from simulator.scanning.search.edges import Edges
 from simulator.scanning.search.floor import Floor
 from simulator.scanning.search.lines import LISTED, is_lone_spur
-from simulator.scanning.search.merging import bridged, joined, trains
+from simulator.scanning.search.merging import are_one_signal, are_pieces, bridged, joined, trains
 from simulator.scanning.search.pulses import pulse_band, pulses
 from simulator.scanning.search.shape import mean_of
 from simulator.scanning.search.spectrograms import Cells, Spectrogram
@@ -96,11 +96,11 @@ def _boxes(cells: Cells, floor: Floor, whole: Real | None) -> list[Box]:
             cells.read(start, stop) if whole is None else whole[start:stop]
         )
         for box in find_boxes(levels, floor.tiles, floor.trust, cells)[0]:
-            if box.level > np.median(margins[box.start : box.stop]):
+            if 2 * np.count_nonzero(box.level > margins[box.start : box.stop]) > box.rows:
                 box.start += start
                 box.stop += start
                 boxes.append(box)
-    return joined(boxes)
+    return joined(boxes, are_one_signal if cells.has_splatter else are_pieces)
 
 
 def _in_samples(boxes: list[Box], spectrogram: Spectrogram, floor: Floor, spectrum: Real) -> Search:
@@ -111,7 +111,7 @@ def _in_samples(boxes: list[Box], spectrogram: Spectrogram, floor: Floor, spectr
     while len(boxes) < count:  # what has been joined shows more of its splatter
         count = len(boxes)
         boxes, doubtful = without_splatter(boxes, spectrogram)
-        boxes = trains(joined(boxes), columns)
+        boxes = trains(joined(boxes, are_one_signal), columns)
         splatter += doubtful
     boxes = bridged(boxes)
     boxes, ringing = without_ringing(boxes, spectrogram.dc or 0, columns)

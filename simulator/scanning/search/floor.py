@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simulator.core.arrays import Bool, Real
+from simulator.core.arrays import Bool, Int, Real
 from simulator.core.compiled import kernel
 from simulator.scanning.blocks import lowest_mode
 from simulator.scanning.search.lines import Line
@@ -90,18 +90,14 @@ class Floor:
     def _gains(self, cells: Real) -> tuple[Real, Real]:
         """How high each row stands over the floor: in its quietest bands, and on average."""
         columns = len(self.level) // _BAND_COLUMNS * _BAND_COLUMNS
-        seen = (self.trust > 0.5)[:columns].reshape(-1, _BAND_COLUMNS)
+        is_hidden = self.hidden & (self.hidden.mean() > 0.5)  # or else no band could be quiet
+        seen = ((self.trust > 0.5) & ~is_hidden)[:columns].reshape(-1, _BAND_COLUMNS)
         is_used = seen.all(axis=1)
         if is_used.sum() < _LEAST_BANDS:
             return np.ones(len(cells), np.float32), np.ones(len(cells), np.float32)
-        bands = _band_means(cells, np.float32(1 / (self.level + self.excess)))[:, is_used]
-        starts = np.arange(max(len(cells) // _RUN_ROWS, 1)) * _RUN_ROWS
-        runs = np.add.reduceat(bands, starts)
-        place = len(runs[0]) // 8
-        is_quiet = runs < _QUIET * np.partition(runs, place, axis=1)[:, place, None]
-        is_quiet = np.repeat(is_quiet, np.diff(starts, append=len(cells)), axis=0)
-        gains = np.vecdot(bands, is_quiet) / np.maximum(is_quiet.sum(axis=1), 1)
-        return np.where(gains > 0, gains, 1).astype(np.float32), bands.mean(axis=1)
+        units = np.float32(1 / (self.level + self.excess))
+        bands = _band_means(cells, units, np.flatnonzero(is_used))
+        return _quiet_means(bands), bands @ np.full(bands.shape[1], 1 / bands.shape[1], np.float32)
 
 
 def _slow(gains: Real) -> Real:
@@ -111,19 +107,43 @@ def _slow(gains: Real) -> Real:
 
 
 @kernel
-def _band_means(cells: Real, units: Real) -> Real:
+def _band_means(cells: Real, units: Real, bands: Int) -> Real:
     """A missing cell counts as the floor."""
-    means = np.empty((len(cells), cells.shape[1] // _BAND_COLUMNS), np.float32)
-    values = np.empty(cells.shape[1], np.float32)
+    means = np.empty((len(cells), len(bands)), np.float32)
+    values = np.empty(cells.shape[1] // _BAND_COLUMNS * _BAND_COLUMNS, np.float32)
+    by_band = values.reshape(-1, _BAND_COLUMNS)
     for row in range(len(cells)):
         for column in range(len(values)):
             value = cells[row, column] * units[column]
             values[column] = value if value == value else np.float32(1)
-        for band in range(means.shape[1]):
+        for index in range(len(bands)):
             total = np.float32(0)
             for column in range(_BAND_COLUMNS):
-                total += values[band * _BAND_COLUMNS + column]
-            means[row, band] = total / _BAND_COLUMNS
+                total += by_band[bands[index], column]
+            means[row, index] = total * np.float32(1 / _BAND_COLUMNS)
+    return means
+
+
+@kernel
+def _quiet_means(bands: Real) -> Real:
+    """Each row's mean over the bands that are quiet throughout its run of rows."""
+    means = np.ones(len(bands), np.float32)
+    count = max(len(bands) // _RUN_ROWS, 1)
+    for run in range(count):
+        start = run * _RUN_ROWS
+        stop = start + _RUN_ROWS if run < count - 1 else len(bands)
+        sums = np.zeros(bands.shape[1], np.float32)
+        for row in range(start, stop):
+            sums += bands[row]
+        usual = np.partition(sums, len(sums) // 8)[len(sums) // 8]
+        is_quiet = (sums < _QUIET * usual).astype(np.float32)
+        quiet_bands = is_quiet.sum()
+        for row in range(start, stop):
+            total = np.float32(0)
+            for band in range(len(sums)):
+                total += bands[row, band] * is_quiet[band]
+            if total > 0:
+                means[row] = total / quiet_bands
     return means
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from itertools import product
 
 from simulator.scanning.search.boxes import DEPTH, Box
@@ -21,20 +22,22 @@ _HOP = 0.1
 _WIDEST_SHIFT = 128
 
 
-def joined(boxes: list[Box]) -> list[Box]:
-    """With the pieces that touch as one box."""
+def joined(boxes: list[Box], belong: Callable[[Box, Box], bool]) -> list[Box]:
+    """With those that `belong` together as one box."""
     done: list[Box] = []
-    recent: list[Box] = []
+    recent: list[tuple[float, Box]] = []
     for box in sorted(boxes, key=lambda box: box.start):
-        done += [other for other in recent if other.stop + _pause(other) < box.start]
-        recent = [other for other in recent if other.stop + _pause(other) >= box.start]
-        host = next((other for other in recent if _are_pieces(other, box)), None)
-        if host:
-            host.take(box)
+        done += [other for until, other in recent if until < box.start]
+        recent = [pair for pair in recent if pair[0] >= box.start]
+        for index, (_, host) in enumerate(recent):
+            if belong(host, box):
+                host.take(box)
+                recent[index] = (host.stop + _pause(host), host)
+                break
         else:
-            recent.append(box)
-    done += recent
-    return done if len(done) == len(boxes) else joined(done)
+            recent.append((box.stop + _pause(box), box))
+    done += [box for _, box in recent]
+    return done if len(done) == len(boxes) else joined(done, belong)
 
 
 def _pause(box: Box) -> float:
@@ -42,32 +45,63 @@ def _pause(box: Box) -> float:
     return min(box.blur, _LONGEST_PAUSE) + box.rows / (25 if box.level < _FAINT else 200)
 
 
-def _are_pieces(first: Box, second: Box) -> bool:
+def are_pieces(first: Box, second: Box) -> bool:
+    """Whether two boxes of like level touch, and fill a larger one."""
     columns = -first.distance(second)
-    if _are_tones(first, second) or _are_tones(second, first):
-        return True
-    if columns < -1 - _NOTCH * (first.columns + second.columns):
+    if columns < -1 or not _are_alike(first.level, second.level, _ALIKE):
         return False
-    rows = min(first.stop, second.stop) - max(first.start, second.start)
+    rows = first.shared_rows(second)
     all_rows = first.rows + second.rows - rows
-    all_columns = first.columns + second.columns - columns
-    is_end_to_end = columns > 0 and abs(rows) <= SLACK_ROWS + min(first.rows, second.rows) / 4
-    if is_end_to_end and rows >= 0:
-        has_hopped = _are_alike(first.power, second.power, 2)
-        has_faded = columns >= _SAME * all_columns and _are_alike(first.level, second.level, DEPTH)
-        if has_hopped or (has_faded and min(first.rows, second.rows) > SLACK_ROWS):
-            return True
-    is_filled = first.area + second.area >= _FILLED * all_rows * all_columns
-    if not (is_filled and _are_alike(first.level, second.level, _ALIKE)):
+    if first.area + second.area < _FILLED * all_rows * (first.columns + second.columns - columns):
         return False
-    if min(rows, columns) > 0 and 5 * rows * columns > min(first.area, second.area):
-        return True
-    if columns < -1:  # such as the unused carrier in the middle of OFDM
-        is_twin = _are_alike(first.level, second.level, 2)
-        return is_twin and all_rows - rows <= 2 * (SLACK_ROWS + first.blur + second.blur)
+    overlap = min(rows, columns) > 0 and 5 * rows * columns > min(first.area, second.area)
     is_side_by_side = rows + SLACK_ROWS >= _SAME * all_rows
     is_one_band = columns >= _FILLED * max(first.columns, second.columns)
-    return is_side_by_side or (is_one_band and -rows <= _pause(first))
+    return overlap or is_side_by_side or (is_one_band and -rows <= _pause(first))
+
+
+def are_one_signal(first: Box, second: Box) -> bool:
+    """Whether they are pieces, or show one of the ways in which a modulation breaks up."""
+    if first.distance(second) > _WIDEST_SHIFT:
+        return _are_one_pulse(first, second)
+    return (
+        are_pieces(first, second)
+        or _goes_on(first, second)
+        or _are_halves(first, second)
+        or _are_tones(first, second)
+        or _are_tones(second, first)
+        or _are_one_pulse(first, second)
+    )
+
+
+def _goes_on(first: Box, second: Box) -> bool:
+    """Whether one starts as the other stops, having hopped a little or faded."""
+    columns = -first.distance(second)
+    shorter = min(first.rows, second.rows)
+    if columns <= 0 or not 0 <= first.shared_rows(second) <= SLACK_ROWS + shorter / 4:
+        return False
+    is_one_band = columns >= _SAME * (first.columns + second.columns - columns)
+    has_faded = (
+        is_one_band and shorter > SLACK_ROWS and _are_alike(first.level, second.level, DEPTH)
+    )
+    return has_faded or _are_alike(first.power, second.power, 2)
+
+
+def _are_halves(first: Box, second: Box) -> bool:
+    """Whether only a notch parts them, such as the unused carrier in the middle of OFDM."""
+    if not 0 < first.distance(second) <= 1 + _NOTCH * (first.columns + second.columns):
+        return False
+    unshared = first.rows + second.rows - 2 * first.shared_rows(second)
+    is_together = unshared <= 2 * (SLACK_ROWS + first.blur + second.blur)
+    return is_together and _are_alike(first.level, second.level, 2)
+
+
+def _are_one_pulse(first: Box, second: Box) -> bool:
+    """A very short pulse has a spectrum of random lumps."""
+    if first.rows > SLACK_ROWS or second.rows > SLACK_ROWS or second.start >= first.stop:
+        return False
+    is_wide = min(first.columns, second.columns) * 4 > _WIDEST_SHIFT
+    return is_wide and _are_alike(first.level, second.level, _ALIKE)
 
 
 def _are_tones(first: Box, second: Box) -> bool:
@@ -76,7 +110,7 @@ def _are_tones(first: Box, second: Box) -> bool:
     if not (is_drowned and first.is_dirty and _are_alike(first.power, second.power, _ALIKE)):
         return False
     span = max(first.high, second.high) - min(first.low, second.low)
-    return span <= _WIDEST_SHIFT and max(first.start, second.start) <= min(first.stop, second.stop)
+    return span <= _WIDEST_SHIFT and first.shared_rows(second) >= 0
 
 
 def _are_alike(first: float, second: float, factor: float) -> bool:

@@ -11,7 +11,7 @@ _WIDTH_STEP = 0.02
 _STEPS_APART = 3
 _WIDEST = 0.77
 """Anything wider is the receiver's passband, unless a flat floor shows on both sides."""
-_RIM = 0.04
+_RIM = 0.02
 _FLAT_DB = 1
 _RISE_DB = 1.5
 _WIDE_RISE_DB = 5
@@ -62,7 +62,7 @@ def floor_under(spectrum: Real, least_excess: float, is_quiet: bool) -> tuple[Re
     columns = len(spectrum)
     levels_db = to_db(smoothed(spectrum))
     if is_quiet:
-        return from_db(averaged(levels_db, _SMOOTHING * columns / 2)), np.zeros(columns, bool)
+        return _rounded(levels_db), np.zeros(columns, bool)
     scatter_db = 1.48 * np.median(np.abs(to_db(spectrum) - levels_db))
     rise_db = max(_RISE_DB, to_db(1 + least_excess)) + 8 * scatter_db / np.sqrt(
         columns * _SMOOTHING + 4
@@ -74,8 +74,13 @@ def floor_under(spectrum: Real, least_excess: float, is_quiet: bool) -> tuple[Re
     padded = binary_dilation(hidden, np.ones(odd(_SMOOTHING * columns), bool))
     hidden = hidden if padded.all() else padded
     index = np.arange(columns)
-    floor_db = np.interp(index, index[~hidden], levels_db[~hidden])
-    return from_db(averaged(floor_db, _SMOOTHING * columns / 2)), hidden
+    return _rounded(np.interp(index, index[~hidden], levels_db[~hidden])), hidden
+
+
+def _rounded(levels_db: Real) -> Real:
+    """As smooth powers, but without cutting the corner of a steep filter."""
+    smooth_db = averaged(levels_db, _SMOOTHING * len(levels_db) / 2)
+    return from_db(np.maximum(smooth_db, levels_db - 0.3))
 
 
 def _has_flat_rims(levels_db: Real) -> bool:

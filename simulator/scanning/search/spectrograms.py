@@ -88,7 +88,7 @@ class Spectrogram:
 
     def samples(self, start: int, stop: int) -> Complex:
         """(receivers, samples) in units of each one's noise, with zeros beyond the recording."""
-        iq = self.recording[max(start, 0) : stop].iq * self.gains[:, None]
+        iq = self._iq(max(start, 0), min(stop, self.length)) * self.gains[:, None]
         before = max(-start, 0)
         after = stop - start - before - iq.shape[1]
         return np.pad(iq, ((0, 0), (before, after))) if before or after else iq
@@ -104,7 +104,7 @@ class Spectrogram:
         for first in range(0, stop - start, _ROWS_AT_ONCE):
             rows = cells[first : first + _ROWS_AT_ONCE]
             offset = (start + first) * self.hop
-            piece = self.recording[offset : offset + (len(rows) + 1) * self.hop].iq
+            piece = self._iq(offset, offset + (len(rows) + 1) * self.hop)
             for iq, weights in zip(piece.astype(np.complex64, copy=False), tapers, strict=True):
                 frames = _frames(iq.view(np.float32), weights, dropped[first:])
                 spectra = fft(frames.view(np.complex64), overwrite_x=True)
@@ -112,6 +112,10 @@ class Spectrogram:
         # The half beside a dropout holds a part of it, and so a click.
         cells[np.convolve(dropped, np.ones(4, bool))[2:-2]] = 0
         return cells
+
+    def _iq(self, start: int, stop: int) -> Complex:
+        first = self.recording.start
+        return np.ascontiguousarray(self.recording.source.read(first + start, first + stop))
 
     def _gains(self) -> Real:
         from scipy.fft import fft

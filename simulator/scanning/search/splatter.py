@@ -31,12 +31,15 @@ def without_splatter(boxes: list[Box], kind: Cells) -> tuple[list[Box], list[Box
     doubtful = []
     for index in sorted(range(len(boxes)), key=lambda index: -boxes[index].energy):
         host = boxes[index]  # even if it is splatter, since that has splatter of its own
-        slack = SLACK_ROWS + host.rows // 4 + 1
+        slack = 2 * SLACK_ROWS + host.rows // 2
         during = range(bisect_left(starts, host.start - slack), bisect_right(starts, host.stop))
         # Outwards, since each lobe widens the skirt.
-        for other in sorted(during, key=lambda other: host.distance(boxes[other])):
+        others = [
+            x for x in during if is_own[x] and x != index and boxes[x].stop < host.stop + slack
+        ]
+        for other in sorted(others, key=lambda other: host.distance(boxes[other])):
             box = boxes[other]
-            if other == index or not is_own[other] or not _is_splatter(host, box, kind):
+            if not _is_splatter(host, box, kind):
                 continue
             is_own[other] = False
             is_beside = _gap(host.skirt, box) <= max(host.columns / 4, 2)

@@ -61,6 +61,7 @@ def learn_floor(surveyed: Real, kind: Cells, is_quiet: bool = False) -> tuple[Fl
         means = np.maximum(mean_of(idle)[known], 0.1)
         spectrum = floor.level * np.interp(index, index[known], means)
         level, hidden = floor_under(spectrum, kind.least_excess, is_quiet)
+        level = np.maximum(level, _RANGE * floor.excess.max())
         floor = replace(floor, level=level, hidden=floor.hidden | hidden)
     floor = replace(floor, usual_gain=floor.centred(cells).usual_gain)
     idle = np.where(np.isnan(idle) | floor.hidden, np.nan, floor.levels(cells)[0])

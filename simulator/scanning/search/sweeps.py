@@ -6,9 +6,12 @@ import numpy as np
 
 from simulator.core.arrays import Int, Real, to_db
 from simulator.recordings import PowerLog
+from simulator.scanning.search.shape import smoothed
 
 _MOST_CELLS = 2**20
 _MOST_LOOKS = 400
+_LEAST_BINS = 16
+_LEAST_HOPS = 2.5
 
 
 class Sweeps:
@@ -21,13 +24,17 @@ class Sweeps:
     has_splatter = False
     dc: int | None = None
 
-    def __init__(self, log: PowerLog, reference_db: float | None = None) -> None:
+    def __init__(self, log: PowerLog, like: Sweeps | None = None) -> None:
         self.log = log
         self.rows, self.columns = log.power_db.shape
         self.length = self.rows
         self.own_bins: Real | None = np.column_stack([log.low_hz, log.high_hz])
         first = log.power_db[: max(2, _MOST_CELLS // self.columns)]
-        self.reference_db = float(np.nanmedian(first)) if reference_db is None else reference_db
+        known = first[np.isfinite(first)]
+        self.reference_db: float = (
+            like.reference_db if like else float(np.median(known) if known.size else 0)
+        )
+        self.droop_db: Real = like.droop_db if like else _droop_db(first, log.place_in_hop)
         steps_db = np.diff(first, axis=0 if self.rows > 1 else 1)
         steps_db = np.abs(steps_db[~np.isnan(steps_db)])
         spread = 1.05 * np.median(steps_db) * np.log(10) / 10 if steps_db.size else 1
@@ -36,7 +43,9 @@ class Sweeps:
         self.looks = float((1 + np.sqrt(1 + 2 * variance)) / (2 * variance))
 
     def read(self, start: int, stop: int) -> Real:
-        levels_db = np.clip(self.log.power_db[start:stop] - self.reference_db, -150, 150)
+        levels_db = np.clip(
+            self.log.power_db[start:stop] - (self.reference_db + self.droop_db), -150, 150
+        )
         return (10 ** (levels_db / 10)).astype(np.float32, copy=False)
 
     def time(self, samples: Int) -> Real:
@@ -50,3 +59,18 @@ class Sweeps:
 
     def decibels(self, cells: Real) -> Real:
         return to_db(cells) + self.reference_db
+
+
+def _droop_db(power_db: Real, places: Int | None) -> Real:
+    """The fall toward the ends of each hop that the hops have in common, as the filter's does."""
+    import pandas
+
+    if places is None or not _LEAST_BINS <= places.max() < len(places) / _LEAST_HOPS:
+        return np.zeros(power_db.shape[1], np.float32)
+    levels = pandas.DataFrame(power_db).median()
+    hops = np.cumsum(np.diff(places, prepend=places[0]) < 0)
+    shapes = levels - levels.groupby(hops).transform("median")
+    common = smoothed(
+        shapes.groupby(places).median().reindex(range(places.max() + 1)).fillna(0).to_numpy()
+    )
+    return common.astype(np.float32)[places]
