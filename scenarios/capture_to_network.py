@@ -32,7 +32,7 @@ def main(capture, channel_hz, band_hz=None, folder=Path("results")):
         signal=signal,
         traffic=traffic,
     )
-    policies = ["round-robin", "bandit", "myopic"]
+    policies = ["round-robin", "bandit", "myopic"] if len(traffic) > 1 else ["fixed"]
     result = sim.sweep(scenario, policy=policies, duration_s=5000 * scenario.frame_s, seed=1)
     shown = result[["throughput", "hole_utilization", "interference"]]
     print(shown.to_dataframe().round(3).to_string())

@@ -135,3 +135,11 @@ def test_the_comparison_in_recorded_noise():
     ]
     result = script("real_noise")["main"](*files, detectors=["energy"], trials=500)
     assert result["independent_idle"].values.tolist() == [[100, 500]]
+
+
+def test_from_a_capture_to_a_network(tmp_path):
+    scenario = sim.Scenario(users=1, snr_db=5, traffic=sim.traffic.Replay([(0.1, 0.2)], 0.25))
+    capture = sim.record(scenario, "capture", 0.25)
+    result = script("capture_to_network")["main"](capture, 250e3, (-125e3, 125e3), tmp_path)
+    # It is idle for 60 % of the time, a frame sends for 90 %, and 10 % are false alarms.
+    assert result["throughput"].values == pytest.approx(0.6 * 0.9 * 0.9, abs=0.02)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
+from matplotlib.gridspec import GridSpec
 
 from simulator.core.arrays import Real
 from simulator.plot import style
@@ -55,8 +56,8 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     low = min(float(frame.y(frame.part.band[0])) for frame in frames)
     high = max(float(frame.y(frame.part.band[1])) for frame in frames)
     strip = _STRIP * (high - low)
-    beside = ax.inset_axes((1.04, 0, 0.2, 1), sharey=ax)
-    _draw_pictures(ax, frames, isinstance(scan.recording, Recording))
+    beside, bar = _side_panels(ax)
+    _draw_pictures(ax, bar, frames, isinstance(scan.recording, Recording))
     _draw_boxes(ax, frames)
     _draw_spectrum(beside, max(frames, key=lambda frame: frame.part.blocks))
     edges = np.append(
@@ -83,9 +84,18 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     summary = f"occupancy {scan.occupancy:.1%}" if scan.decided.any() else "cannot tell"
     ax.set_title(style.literal(f"{scan.recording.name}: {summary}"), loc="left", fontsize="medium")
     handles = ax.get_legend_handles_labels()[0] + beside.get_legend_handles_labels()[0]
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.6, -0.12)}
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12)}
     ax.legend(handles=handles, ncols=8, fontsize="small", frameon=False, columnspacing=1, **place)
     return ax
+
+
+def _side_panels(ax: Axes) -> tuple[Axes, Axes]:
+    """Axes for the spectrum and the colour bar, which take their room from `ax`."""
+    left, bottom, right, top = ax.get_position().extents
+    place = ax.get_subplotspec() or GridSpec(1, 1, ax.figure, left, bottom, right, top)[0]
+    main, beside, bar = place.subgridspec(1, 3, width_ratios=[40, 8, 1], wspace=0.04)
+    ax.set_subplotspec(main)
+    return ax.figure.add_subplot(beside, sharey=ax), ax.figure.add_subplot(bar)
 
 
 def _frames(scan: Scan, ax: Axes) -> list[_Frame]:
@@ -123,7 +133,7 @@ def _unit(units: dict[str, float], size: float) -> tuple[str, float]:
     return next((unit for unit in units.items() if unit[1] <= size), [*units.items()][-1])
 
 
-def _draw_pictures(ax: Axes, frames: list[_Frame], is_full_scale: bool) -> None:
+def _draw_pictures(ax: Axes, bar: Axes, frames: list[_Frame], is_full_scale: bool) -> None:
     longest = sorted(frames, key=lambda frame: -frame.part.blocks)[:_MOST_PICTURES]
     pictures = [picture(frame.part, _MOST_COLUMNS // len(longest)) for frame in longest]
     levels = np.concatenate([levels_db.ravel() for _, _, levels_db in pictures])
@@ -134,7 +144,6 @@ def _draw_pictures(ax: Axes, frames: list[_Frame], is_full_scale: bool) -> None:
         mesh = ax.pcolorfast(
             frame.x(samples), frame.y(hz), levels_db.T, cmap=style.COLOUR_MAP, norm=scale
         )
-    bar = ax.inset_axes((1.26, 0, 0.02, 1))
     ax.figure.colorbar(mesh, cax=bar, label=f"Power in a bin ({'dBFS' if is_full_scale else 'dB'})")
 
 

@@ -67,7 +67,8 @@ class Part:
 
     @cached_property
     def ringing(self) -> Bool:
-        return self.touched(self._in_band(self.search.ringing))
+        """The blocks that hold nothing but the receiver's ringing."""
+        return self.touched(self._in_band(self.search.ringing)) & ~self.busy
 
     @cached_property
     def busy(self) -> Bool:

@@ -42,7 +42,7 @@ def without_splatter(boxes: list[Box], kind: Cells) -> tuple[list[Box], list[Box
             if not _is_splatter(host, box, kind):
                 continue
             is_own[other] = False
-            is_beside = _gap(host.skirt, box) <= max(host.columns / 4, 2)
+            is_beside = _gap(host.skirt, box) <= max(host.columns / 2, 2)
             has_share = box.energy * _SHARE > host.energy and box.level * DEPTH > host.level
             if is_beside and has_share and is_own[index]:
                 host.take(box)
@@ -86,7 +86,7 @@ def _is_lobe(host: Box, box: Box, kind: Cells, shares_edge: bool) -> bool:
     is_weaker = box.level * 4 < host.level
     if not shares_edge:
         return is_weaker and _gap(host.drowned, box) <= 2
-    is_side_lobe = is_weaker and _gap(host.skirt, box) <= host.columns / 4
+    is_side_lobe = is_weaker and _gap(host.skirt, box) <= host.columns / 2
     is_second_tone = _gap(host.skirt, box) <= 2 and host.distance(box) < 4 * host.columns
     # Only a transmitter or a receiver that splatters also makes harmonics and images.
     is_copy = host.is_dirty and (is_second_tone or _is_faint(host, box))

@@ -158,7 +158,7 @@ def _pairs(cells: Real, of_rows: bool, blank: float) -> Real:
 def _rank_tiles(
     quarters: Real, height: int, width: int, needed: float, shape: int, ranks: Real, seeds: Int
 ) -> None:
-    """Tiles overlap by half, so each is four quarters, some of them twice if it is one cell thin."""
+    """Tiles overlap by half, so each is four quarters. A thin one counts some of them twice."""
     down, across = int(height > 1), int(width > 1)
     step = max(width // 2, 1)
     totals = np.empty(max(quarters.shape[1] - across, 0), np.float32)
