@@ -1,18 +1,16 @@
-"""Print how time and memory grow: with users, frames, cores, signals and the size of a capture.
+"""Print how time and memory grow with users, frames, cores and signals.
 
-    python benchmarks/scaling.py [GIGABYTES]
+    python benchmarks/scaling.py
 
-Each measurement runs in a fresh process. The capture, 4 GB by default, is a temporary file.
+Each measurement runs in a fresh process.
 """
 
 import multiprocessing
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
@@ -58,18 +56,6 @@ def two_cores():
     return f"{one_s:.1f} s and {two_s:.1f} s: {one_s / two_s:.2f} times"
 
 
-def capture(gigabytes):
-    with tempfile.TemporaryDirectory() as folder:
-        path, rng = Path(folder, "capture.cu8"), np.random.default_rng(0)
-        with path.open("wb") as file:
-            for piece in range(round(gigabytes * 500)):
-                rng.integers(
-                    *((0, 256) if piece % 5 == 0 else (120, 136)), 2_000_000, np.uint8
-                ).tofile(file)
-        took_s = seconds(sim.scan, path)
-        return f"{path.stat().st_size / 2e6 / took_s:.0f} MS/s, {peak_mb():.0f} MB"
-
-
 def command(*words):
     run = [sys.executable, *words]
     best_s = min(seconds(subprocess.run, run, capture_output=True, check=True) for _ in range(3))
@@ -89,7 +75,7 @@ def fresh(job, *arguments, **options):
         return process.submit(job, *arguments, **options).result()
 
 
-def main(gigabytes=4.0):
+def main():
     lossy = sim.network.Link(loss=0.3)
     rows = [
         *(
@@ -120,7 +106,6 @@ def main(gigabytes=4.0):
             for trials in (10**5, 10**7)
         ),
         ["A sweep with `jobs=1` and `jobs=2`", fresh(two_cores)],
-        [f"`scan` of {gigabytes:g} GB of cu8", fresh(capture, gigabytes)],
         ["`import simulator`", command("-c", "import simulator")],
         ["`coopsense --help`", command("-m", "simulator", "--help")],
     ]
@@ -128,4 +113,4 @@ def main(gigabytes=4.0):
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    main()

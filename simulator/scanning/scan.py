@@ -104,7 +104,8 @@ def _scan_samples(
     block = _block_length(len(longest), samples, settings, width, bool(channel_hz))
     count_blocks(longest, block)
     scanned = [(x, band) for x, band in zip(stretches, wanted, strict=True) if len(x) >= block]
-    parts = [_searched(x, recording, band, block, width, settings.noise) for x, band in scanned]
+    bins = max(_BINS, samples or 0, _BINS_IN_BAND / width)
+    parts = [_searched(x, recording, band, block, bins, settings.noise) for x, band in scanned]
     # Many channels' false alarms would add up, so the band keeps the default way of deciding.
     for_band = replace(settings, detector=None) if channel_hz else settings
     verdicts = [
@@ -143,10 +144,10 @@ def _searched(
     whole: Recording,
     band: tuple[float, float],
     block: int,
-    width: float,
+    least_bins: float,
     noise: Recording | None,
 ) -> Part:
-    wanted = math.ceil(math.log2(max(_BINS, block, _BINS_IN_BAND / width) - 0.5))
+    wanted = math.ceil(math.log2(least_bins))
     possible = int(math.log2(max(min(len(stretch), len(noise or stretch)) / _LEAST_WINDOWS, 1)))
     bins = int(np.clip(2 ** min(wanted, possible), _LEAST_BINS, _MOST_BINS))
     quiet = Spectrogram(noise, bins) if noise else None

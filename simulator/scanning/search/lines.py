@@ -119,10 +119,10 @@ def is_lone_spur(box: Box, floor: Floor, kind: Cells) -> bool:
     """Whether a box is a faint line that is there for long, or blinks as others do."""
     if box.columns > _WIDEST_SPUR * kind.columns / 2:
         return False
-    is_long = box.rows > _LONG_ROWS
-    is_tone = box.columns <= kind.line_columns + 1
-    is_blurred_tone = box.columns <= 2 * kind.line_columns + 2 and box.contrast < 1 + LISTED
-    return box.contrast < _FAINT and (floor.blinks or (is_long and (is_tone or is_blurred_tone)))
+    # The narrower it is, the higher it may stand.
+    is_tone = box.contrast < _FAINT - (box.columns - kind.line_columns - 1) / 3
+    is_tone &= box.columns <= 3 * kind.line_columns and box.rows > _LONG_ROWS
+    return is_tone or (floor.blinks and box.contrast < _FAINT)
 
 
 def _least_peak(rows: int, looks: float) -> float:
