@@ -197,3 +197,34 @@ def test_an_emission_is_whole_across_the_segments_of_a_long_recording():
     steady, burst = sim.scan(iq).emissions[["start", "stop"]].to_numpy()
     assert steady.tolist() == [0, 2_600_000]
     assert burst == pytest.approx([1_200_000, 1_400_000], abs=500)
+
+
+@pytest.mark.parametrize("span", [(0, LENGTH), (50_000, 150_000)])
+@pytest.mark.parametrize("levels_db", [(20, 6, 20), (25, 8, 25), (30, 10, -99)])
+def test_a_weak_channel_beside_strong_ones_is_not_their_splatter(span, levels_db):
+    bands = [(0.1 + 0.025 * index, 0.12 + 0.025 * index) for index in range(3)]
+    iq = noise() + sum(
+        emission(*span, *band, level_db) for band, level_db in zip(bands, levels_db, strict=True)
+    )
+    found = sim.scan(iq).emissions.query("low_hz < 0.135 < high_hz")
+    assert found["snr_db"].item() == pytest.approx(levels_db[1], abs=1.5)
+
+
+def test_a_short_reply_is_not_the_packet_s_splatter():
+    iq = (
+        noise()
+        + emission(50_000, 70_000, -0.01, 0.01, 40)
+        + emission(70_500, 72_500, -0.01, 0.01, 12)
+    )
+    assert sim.scan(iq).grid.sel(time=71_500, frequency=0, method="nearest")
+
+
+def test_packets_on_two_channels_leave_those_between_them_free():
+    scan = sim.scan(noise() + tone(50_000, 70_000, 0.1, 1) + tone(70_000, 90_000, 0.18, 1))
+    assert not scan.grid.sel(frequency=slice(0.11, 0.17)).any()
+
+
+def test_a_signal_that_only_the_blocks_energy_shows_is_not_free():
+    scan = sim.scan(noise() + emission(80_000, 120_000, -0.5, 0.5, -7), samples=4096)
+    assert scan.emissions.empty
+    assert scan.grid.sel(time=slice(85_000, 115_000)).all()

@@ -219,7 +219,8 @@ def test_a_power_log_keeps_its_bins_and_sweeps(tmp_path, looks, sweeps):
         ({"band_hz": (0, 1e5)}, "band_hz: .*does not lie within"),
         ({"band_hz": (868e6, 868.001e6), "samples": 256}, "samples: .*so narrow a band"),
         ({"channel_hz": 2e6}, "channel_hz: 0 channels"),
-        ({"channel_hz": 1}, "channel_hz: 999,999 channels"),
+        ({"channel_hz": 1}, "channel_hz: 1 is narrower"),
+        ({"noise": 10 * noise()}, "noise: it lies 20 dB above"),
         ({"noise": np.ones(LENGTH)}, "noise: .*both real or both complex"),
     ],
 )
@@ -234,3 +235,16 @@ def test_a_power_log_has_no_samples_for_a_detector(tmp_path):
         sim.scan(log, detector="mme")
     with pytest.raises(ValueError, match=r"findings as \.csv"):
         sim.scan(log).save(tmp_path / "found.sigmf-meta")
+
+
+def test_a_log_s_pause_is_not_observed_and_a_raster_is_not_droop():
+    levels = np.random.default_rng(0).normal(-60, 0.3, (20, 5, 200)).astype(np.float32)
+    levels[8:10, :, 50:70] += 20
+    edges = 100e6 + 1e4 * np.arange(1001)
+    time_s = 10.0 * np.arange(20) + 7000 * (np.arange(20) >= 10)
+    places = np.tile(np.arange(200), 5)
+    log = recordings.PowerLog(levels.reshape(20, -1), edges[:-1], edges[1:], time_s, (), places)
+    scan = sim.scan(log)
+    assert scan.emissions[["start_s", "stop_s"]].values.tolist() == [[80, 100]] * 5
+    assert scan.free().query("start_s < 3000 < stop_s").empty
+    assert sim.scan(log[8:10]).emissions["snr_db"].values == pytest.approx([20] * 5, abs=0.5)

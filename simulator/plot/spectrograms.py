@@ -20,7 +20,12 @@ from simulator.scanning.pictures import picture, spectra
 _MOST_COLUMNS = 1000
 _MOST_PICTURES = 64
 _MOST_TITLES = 8
-_BOXES = "#FF5CA8"
+_CROWD = 20
+_LOOKS: dict[str, dict[str, Any]] = {
+    "cannot tell": {"facecolor": (0.7, 0.7, 0.7, 0.3), "edgecolor": "none"},
+    "steady line": {"facecolor": "none", "edgecolor": style.SKY, "linestyle": ":"},
+    "emission": {"facecolor": "none", "edgecolor": "#FF5CA8"},
+}
 _STRIP = 0.05
 _TIME_UNITS = {"h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6}
 _FREQUENCY_UNITS = {"GHz": 1e9, "MHz": 1e6, "kHz": 1e3, "Hz": 1}
@@ -59,7 +64,7 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     beside, bar = _side_panels(ax)
     _draw_pictures(ax, bar, frames, isinstance(scan.recording, Recording))
     _draw_boxes(ax, frames)
-    _draw_spectrum(beside, max(frames, key=lambda frame: frame.part.blocks))
+    _draw_spectra(beside, frames[:_MOST_TITLES])
     edges = np.append(
         np.concatenate([frame.x(frame.part.edges[:-1]) for frame in frames]),
         frames[-1].x(frames[-1].part.edges[-1]),
@@ -92,10 +97,10 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
 def _side_panels(ax: Axes) -> tuple[Axes, Axes]:
     """Axes for the spectrum and the colour bar, which take their room from `ax`."""
     left, bottom, right, top = ax.get_position().extents
-    place = ax.get_subplotspec() or GridSpec(1, 1, ax.figure, left, bottom, right, top)[0]
-    main, beside, bar = place.subgridspec(1, 3, width_ratios=[40, 8, 1], wspace=0.04)
-    ax.set_subplotspec(main)
-    return ax.figure.add_subplot(beside, sharey=ax), ax.figure.add_subplot(bar)
+    place = ax.get_subplotspec() or GridSpec(1, 1, None, left, bottom, right, top)[0]
+    panels = place.subgridspec(1, 3, width_ratios=[40, 8, 1], wspace=0.04)
+    ax.set_subplotspec(panels[0])
+    return ax.figure.add_subplot(panels[1], sharey=ax), ax.figure.add_subplot(panels[2])
 
 
 def _frames(scan: Scan, ax: Axes) -> list[_Frame]:
@@ -148,25 +153,27 @@ def _draw_pictures(ax: Axes, bar: Axes, frames: list[_Frame], is_full_scale: boo
 
 
 def _draw_boxes(ax: Axes, frames: list[_Frame]) -> None:
-    looks: dict[bool, dict[str, Any]] = {
-        True: {"label": "steady line", "edgecolor": style.SKY, "linestyle": ":", "linewidth": 0.8},
-        False: {"label": "emission", "edgecolor": _BOXES, "linewidth": 1.2},
-    }
-    for is_line, look in looks.items():
+    for label, look in _LOOKS.items():
         corners = []
         for frame in frames:
-            boxes = frame.part.emissions[frame.part.emissions["is_line"] == is_line]
+            boxes = frame.part.unknown
+            if label != "cannot tell":
+                boxes = frame.part.emissions
+                boxes = boxes[boxes["is_line"] == (label == "steady line")]
             x = frame.x(np.array([boxes[end] for end in ("start", "stop", "stop", "start")]))
             y = frame.y([boxes[end] for end in ("low_hz", "low_hz", "high_hz", "high_hz")])
             corners += list(np.array([x, y]).T)
         if corners:
-            ax.add_collection(PolyCollection(corners, facecolor="none", **look))
+            width = 1.2 if len(corners) < _CROWD else 0.5
+            ax.add_collection(PolyCollection(corners, label=label, linewidth=width, **look))
 
 
-def _draw_spectrum(ax: Axes, frame: _Frame) -> None:
-    hz, mean_db, floor_db = spectra(frame.part)
-    ax.plot(mean_db, frame.y(hz), color=style.BLUE, linewidth=0.7, label="mean spectrum")
-    ax.plot(floor_db, frame.y(hz), color=style.DARK, linestyle="--", linewidth=1.2, label="floor")
+def _draw_spectra(ax: Axes, frames: list[_Frame]) -> None:
+    for frame in frames:
+        hz, mean_db, floor_db = spectra(frame.part)
+        names = ["mean spectrum", "floor"] if frame is frames[0] else [None, None]
+        ax.plot(mean_db, frame.y(hz), color=style.BLUE, linewidth=0.7, label=names[0])
+        ax.plot(floor_db, frame.y(hz), color=style.DARK, linestyle="--", label=names[1])
     ax.set_xlabel("Power (dB)")
     ax.tick_params(labelleft=False)
     ax.grid(axis="x", alpha=0.3)

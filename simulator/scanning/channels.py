@@ -13,7 +13,7 @@ from simulator.recordings.bands import holds
 from simulator.scanning import deciding
 from simulator.scanning.deciding import Settings
 from simulator.scanning.detection import Verdicts
-from simulator.scanning.parts import Part, shared_hz
+from simulator.scanning.parts import Part
 from simulator.scanning.search.spectrograms import Spectrogram
 
 MAX_CHANNELS = 100_000
@@ -52,7 +52,8 @@ def plan(wanted: list[tuple[float, float]], channel_hz: float | None, is_aligned
         low, high = wanted[0]
         raise ValueError(
             f"channel_hz: {count:,} channels of {channel_hz:,.10g} fit between {low:,.10g} and "
-            f"{high:,.10g}, and a scan takes 1 to {MAX_CHANNELS:,}"
+            f"{high:,.10g}, and a scan takes 1 to {MAX_CHANNELS:,}. They are centred on "
+            "multiples of their width, unless band_hz says where they start"
         )
     numbers = np.unique(np.concatenate([np.arange(*span) for span in spans]))
     return origin + channel_hz * np.column_stack([numbers, numbers + 1])
@@ -78,9 +79,7 @@ def _verdicts(
         return
     for band in bands:
         busy = part.touched(deciding.boxes_in(part, band, with_lines=True))
-        is_known = ~part.touched(
-            part.unknown[shared_hz(part.unknown, band) > (band[1] - band[0]) / 2]
-        )
+        is_known = ~part.unknown_in(band)
         yield Verdicts.of_emissions(busy, whole.decided & (busy | is_known))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from simulator.core.arrays import Bool
+from simulator.core.arrays import Bool, runs
 from simulator.detectors import Energy, Model
 from simulator.detectors.memory import AnyDetector
 from simulator.recordings import Recording, bands
@@ -19,7 +20,9 @@ from simulator.scanning.detection import Verdicts
 from simulator.scanning.learning import blocks_for
 from simulator.scanning.parts import Part, band_power, reaching
 from simulator.scanning.scores import labels_in
+from simulator.scanning.search.emissions import Emission
 
+_LEAST_RUN = 8
 _STRONG_LINES = 0.3
 """Lines with this share of the noise's power move the energy of a block."""
 LEAST_BAND_SAMPLES = 4
@@ -40,7 +43,17 @@ def band_verdicts(part: Part, recording: Recording, settings: Settings) -> Verdi
     if settings.detector or part.search.reason:
         return verdicts
     decision = (verdicts.decision & ~part.disturbed) | (part.busy & verdicts.decided)
-    return replace(verdicts, decision=decision)
+    is_known = decision | ~part.unknown_in(part.band)
+    return replace(verdicts, decision=decision, decided=verdicts.decided & is_known)
+
+
+def with_unplaced(part: Part, verdicts: Verdicts, pfa: float) -> Part:
+    """A long run of busy blocks without an emission is a signal whose frequencies are unknown."""
+    least = max(_LEAST_RUN, math.log(0.01 / part.blocks, pfa))
+    spans = runs(verdicts.decision & verdicts.decided & ~part.busy)
+    spans = spans[spans[:, 1] - spans[:, 0] >= least] * part.samples
+    unplaced = [Emission(start, stop, 0, part.cells.columns) for start, stop in spans.tolist()]
+    return replace(part, search=replace(part.search, unknown=part.search.unknown + unplaced))
 
 
 def detected(

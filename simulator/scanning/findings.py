@@ -90,6 +90,10 @@ class Scan:
         """
         least = checked("width_hz", width_hz, NonNegative)
         shortest = checked("duration_s", duration_s, NonNegative)
+        if least > 1 and not self.has_units:
+            raise ValueError(
+                f"width_hz: {self.recording.name} has no rate. Read it with sample_rate_hz="
+            )
         holes = [spectrum.holes(part, found, least, shortest) for part, found in self._pairs]
         return tables.of_boxes(self.parts, holes).assign(kind=self._idle_status)
 
@@ -271,7 +275,10 @@ class Scan:
 
     @property
     def _idle(self) -> list[Bool]:
-        return [found.decided & ~found.decision & ~part.busy for part, found in self._pairs]
+        return [
+            found.decided & ~(found.decision | part.busy | part.unknown_in(part.band))
+            for part, found in self._pairs
+        ]
 
     @property
     def _idle_status(self) -> str:

@@ -82,6 +82,12 @@ class Part:
         is_strong = band_power(boxes) > _PUMPS * self.cells.columns
         return self.ringing | self.touched(boxes[is_strong])
 
+    def unknown_in(self, band: tuple[float, float]) -> Bool:
+        """The blocks in which the scan cannot tell for most of a band."""
+        rows = self.rows(self.unknown)
+        shares = np.maximum(shared_hz(self.unknown, band), 0) / (band[1] - band[0])
+        return covered(rows[shares > 0.5], self.blocks)
+
     def rows(self, boxes: Array) -> Int:
         """The (first, after the last) block that each box touches."""
         rows = np.column_stack([boxes["start"] // self.samples, -(-boxes["stop"] // self.samples)])

@@ -12,16 +12,14 @@ import numpy as np
 from simulator.core.validation import Count, Index, Positive, Rate, checked, naming
 from simulator.detectors import Model
 from simulator.recordings import PowerLog, Recording, bands, read, read_samples
-from simulator.scanning import channels, deciding
+from simulator.scanning import channels, deciding, logs
 from simulator.scanning.blocks import count_blocks
 from simulator.scanning.deciding import Settings
-from simulator.scanning.detection import Verdicts
 from simulator.scanning.findings import Scan
 from simulator.scanning.learning import DEFAULT_SAMPLES
 from simulator.scanning.parts import Part
 from simulator.scanning.search.emissions import search
 from simulator.scanning.search.spectrograms import Spectrogram
-from simulator.scanning.search.sweeps import Sweeps
 from simulator.scenario.fields import to_detector
 
 _BINS = 1024
@@ -29,6 +27,7 @@ _LEAST_BINS = 64
 _MOST_BINS = 2**15
 _BINS_IN_BAND = 8
 _LEAST_WINDOWS = 16
+_ENOUGH_WINDOWS = 256
 _BAND_SAMPLES = 32
 _DETECTOR_SAMPLES = 256
 _ENOUGH_BLOCKS = 256
@@ -76,10 +75,14 @@ def scan(
     with naming("detector"):
         detector = None if detector is None else to_detector(detector)
     settings = Settings(detector, None, checked("pfa", pfa, Rate), checked("seed", seed, Index))
-    if isinstance(noise, slice):
-        noise = recording[noise]
+    with naming("noise"):
+        noise = recording[noise] if isinstance(noise, slice) else noise
+        noise = None if noise is None else read(noise)
     if isinstance(recording, PowerLog):
-        return _scan_log(recording, samples, settings, noise, band_hz, channel_hz)
+        if samples or (detector and detector.label != "energy"):
+            name = "samples" if samples else "detector"
+            raise ValueError(f"{name}: {recording.name} is a power log, with sweeps and no samples")
+        return _scan_log(recording, settings, noise, band_hz, channel_hz)
     if noise is not None:
         settings = replace(settings, noise=_matching(read_samples(noise), recording))
     return _scan_samples(recording, samples, settings, band_hz, channel_hz)
@@ -94,6 +97,11 @@ def _scan_samples(
 ) -> Scan:
     width_hz = channel_hz or (band_hz and band_hz[1] - band_hz[0])
     width = width_hz / (recording.sample_rate_hz or 1) if width_hz else 1
+    name = "channel_hz" if channel_hz else "band_hz"
+    if channel_hz and channel_hz > 1 and not recording.sample_rate_hz:
+        raise ValueError(f"{name}: {recording.name} has no rate. Read it with sample_rate_hz=")
+    if width * min(len(recording) / _LEAST_WINDOWS, _MOST_BINS) < 1 and width < 1 / _LEAST_BINS:
+        raise ValueError(f"{name}: {width_hz:g} is narrower than {recording.name} can resolve")
     stretches = recording.parts
     if band_hz:
         stretches = [x for x in stretches if bands.holds(bands.recorded_band(x), band_hz)]
@@ -104,7 +112,9 @@ def _scan_samples(
     block = _block_length(len(longest), samples, settings, width, bool(channel_hz))
     count_blocks(longest, block)
     scanned = [(x, band) for x, band in zip(stretches, wanted, strict=True) if len(x) >= block]
-    bins = max(_BINS, samples or 0, _BINS_IN_BAND / width)
+    # Finer bins leave fewer windows to learn the floor from.
+    finer = min(max(samples or 0, _BINS_IN_BAND / width), len(longest) / _ENOUGH_WINDOWS)
+    bins = max(_BINS, finer, 1 / width)
     parts = [_searched(x, recording, band, block, bins, settings.noise) for x, band in scanned]
     # Many channels' false alarms would add up, so the band keeps the default way of deciding.
     for_band = replace(settings, detector=None) if channel_hz else settings
@@ -118,6 +128,9 @@ def _scan_samples(
             ", so the emissions decided. Give a quiet recording as noise, or use shorter blocks",
             stacklevel=3,
         )
+    parts = [
+        deciding.with_unplaced(*pair, settings.pfa) for pair in zip(parts, verdicts, strict=True)
+    ]
     use = channels.use(plan, parts, verdicts, settings) if channel_hz else None
     return Scan(recording, parts, verdicts, use, bool(settings.noise), not for_band.detector)
 
@@ -174,37 +187,14 @@ def _matching(noise: Recording, recording: Recording) -> Recording:
 
 def _scan_log(
     log: PowerLog,
-    samples: int | None,
     settings: Settings,
     noise: Any,
     band_hz: tuple[float, float] | None,
     channel_hz: float | None,
 ) -> Scan:
-    if samples or (settings.detector and settings.detector.label != "energy"):
-        name = "samples" if samples else "detector"
-        raise ValueError(f"{name}: {log.name} is a power log, which has sweeps and no samples")
-    whole = (float(log.low_hz[0]), float(log.high_hz[-1]))
-    band = band_hz or whole
-    if not bands.holds(whole, band) or not ((log.low_hz < band[1]) & (log.high_hz > band[0])).any():
-        raise ValueError(f"band_hz: {log!r} does not cover {band[0]:,.10g} to {band[1]:,.10g} Hz")
+    band = logs.searched_band(log, band_hz)
     plan = channels.plan([band], channel_hz, is_aligned=True)
-    cells = Sweeps(log)
-    quiet = None
-    is_vouched = False
-    if noise is not None:
-        noise = read(noise)
-        if not (isinstance(noise, PowerLog) and np.array_equal(noise.low_hz, log.low_hz)):
-            raise ValueError(f"noise: must be a power log with the bins of {log.name}")
-        quiet = Sweeps(noise, like=cells)
-        is_vouched = noise.files != log.files
-    part = Part(cells, search(cells, quiet, is_vouched), band, 1, len(log))
-    in_band = (log.low_hz < band[1]) & (log.high_hz > band[0])
-    measured = np.logical_or.reduce(np.isfinite(log.power_db), axis=1, where=in_band)
-    verdicts = [
-        deciding.cannot_tell(part)
-        if part.search.reason
-        else Verdicts.of_emissions(part.busy, measured)
-    ]
-    by_emissions = replace(settings, detector=None)
-    use = channels.use(plan, [part], verdicts, by_emissions) if channel_hz else None
-    return Scan(log, [part], verdicts, use, noise is not None, True)
+    parts = logs.searched(log, band, noise)
+    verdicts = [logs.verdicts(part) for part in parts]
+    use = channels.use(plan, parts, verdicts, settings) if channel_hz else None
+    return Scan(log, parts, verdicts, use, noise is not None, True)

@@ -21,7 +21,7 @@ CONTRAST = 3
 _CLEAN = 1.5
 _BLUR = 200
 _SPLATTERS = 8
-DROWNED = 30
+DROWNED = 10
 """Splatter this far above the floor could hide another emission."""
 _FLANK_ROWS = (1, 8)
 _SKIRT_SLICES = 5
@@ -122,8 +122,8 @@ class Box:
         )
 
 
-def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> tuple[list[Box], Real]:
-    """The boxes in cells of floor 1, and the cells that are left, which are NaN in the boxes.
+def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> list[Box]:
+    """The boxes in cells of floor 1.
 
     `trust` is below 1 in the columns where a steady line makes a gap hard to see.
     """
@@ -143,7 +143,7 @@ def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> tuple[li
             _remove_skirt(left, box, kind.looks)
             _remove_clicks(left, box.start, box.stop, box.low, box.high, box.power)
         boxes.append(box)
-    return boxes, left
+    return boxes
 
 
 def _measure(box: Box, levels: Real, left: Real, kind: Cells) -> bool:
@@ -175,6 +175,9 @@ def _remove_skirt(cells: Real, box: Box, looks: float) -> None:
     during = _lowest_spectrum(cells, np.array(list(pairwise(cuts))), looks)
     without = _lowest_spectrum(cells, np.array(flanks, int).reshape(-1, 2), looks)
     excess = during - np.fmax(without, 1)
+    if box.rows >= _SKIRT_ROWS:  # enough to see a narrow valley, which smoothing would fill
+        own = cells[box.start : box.stop : 1 + box.rows // (4 * _SKIRT_ROWS)].mean(axis=0)
+        excess[own < 2] = np.fmin(excess, own - 1)[own < 2]
     skirt = np.zeros(cells.shape[1], np.float32)
     skirt[box.high :] = np.fmin.accumulate(excess[box.high :])
     skirt[: box.low] = np.fmin.accumulate(excess[: box.low][::-1])[::-1]

@@ -71,7 +71,7 @@ def search(cells: Cells, quiet: Cells | None = None, is_vouched: bool = False) -
         return Search("it is too short to show a floor")
     surveyed = survey(cells)
     if not (surveyed > 0).any():
-        return Search("it holds no unbroken stretch of samples that are not zero")
+        return Search("one of its receivers wrote zeros, or next to nothing else, throughout")
     floor, idle = learn_floor(surveyed, cells)
     spectrum = mean_of(surveyed)
     if quiet:
@@ -79,28 +79,43 @@ def search(cells: Cells, quiet: Cells | None = None, is_vouched: bool = False) -
     elif isinstance(cells, Spectrogram) and (reason := doubt(surveyed, idle, floor, cells)):
         return Search(reason, floor, spectrum)
     del idle
-    boxes = _boxes(cells, floor, surveyed if len(surveyed) == cells.rows else None)
+    boxes, pumped = _boxes(cells, floor, surveyed if len(surveyed) == cells.rows else None)
     if isinstance(cells, Spectrogram):
-        return _in_samples(boxes, cells, floor, spectrum)
-    emissions = [Emission(b.start, b.stop, b.low, b.high, to_db(b.level)) for b in boxes]
-    return Search(None, floor, spectrum, emissions + _lines(floor, cells.rows), _missing(cells))
+        found = _in_samples(boxes, cells, floor, spectrum)
+    else:
+        emissions = [Emission(b.start, b.stop, b.low, b.high, to_db(b.level)) for b in boxes]
+        found = Search(
+            None, floor, spectrum, emissions + _lines(floor, cells.rows), _missing(cells)
+        )
+    found.unknown.extend(_coarse(box, cells) for box in pumped)
+    return found
 
 
-def _boxes(cells: Cells, floor: Floor, whole: Real | None) -> list[Box]:
-    """A segment at a time, so that memory does not grow with the recording."""
+def _boxes(cells: Cells, floor: Floor, whole: Real | None) -> tuple[list[Box], list[Box]]:
+    """And the rows in which a pumped floor could hide one.
+
+    It goes a segment at a time, so that memory does not grow with the recording.
+    """
     count = -(-cells.rows // max(_SEGMENT_CELLS // cells.columns, _LEAST_SEGMENT))
     cuts = (np.arange(count + 1) * cells.rows // count).tolist()
     boxes = []
+    pumped = []
     for start, stop in progress(pairwise(cuts), count, "Searching"):
-        levels, margins = floor.levels(
-            cells.read(start, stop) if whole is None else whole[start:stop]
-        )
-        for box in find_boxes(levels, floor.tiles, floor.trust, cells)[0]:
-            if 2 * np.count_nonzero(box.level > margins[box.start : box.stop]) > box.rows:
+        levels = floor.levels(cells.read(start, stop) if whole is None else whole[start:stop])
+        for box in find_boxes(levels.cells, floor.tiles, floor.trust, cells):
+            if 2 * np.count_nonzero(box.level > levels.margins[box.start : box.stop]) > box.rows:
                 box.start += start
                 box.stop += start
                 boxes.append(box)
-    return joined(boxes, are_one_signal if cells.has_splatter else are_pieces)
+        for first, last in (runs(levels.is_doubtful) + start).tolist():
+            pumped.append(Box(first, last, 0, cells.columns))
+    return joined(boxes, are_one_signal if cells.has_splatter else are_pieces), pumped
+
+
+def _coarse(box: Box, cells: Cells) -> Emission:
+    """With its ends where its rows' are, and no closer look at the samples."""
+    start, stop = (row * cells.hop + cells.hop // 2 for row in (box.start, box.stop))
+    return Emission(start * (box.start > 0), stop, box.low, box.high)
 
 
 def _in_samples(boxes: list[Box], spectrogram: Spectrogram, floor: Floor, spectrum: Real) -> Search:
@@ -133,14 +148,12 @@ def _in_samples(boxes: list[Box], spectrogram: Spectrogram, floor: Floor, spectr
         if box.unknown != (box.low, box.high):
             unknown.append(Emission(start, stop, *box.unknown))
 
-    def coarse(box: Box) -> Emission:
-        hop = spectrogram.hop
-        return Emission(box.start * hop, min((box.stop + 1) * hop, length), box.low, box.high)
-
-    unknown += map(coarse, splatter)
+    unknown += [_coarse(box, spectrogram) for box in splatter + ringing]
     emissions += _pulses(spectrogram, floor, emissions)
     emissions += _lines(floor, length)
-    return Search(None, floor, spectrum, emissions, unknown, list(map(coarse, ringing)))
+    return Search(
+        None, floor, spectrum, emissions, unknown, [_coarse(x, spectrogram) for x in ringing]
+    )
 
 
 def _pulses(spectrogram: Spectrogram, floor: Floor, known: list[Emission]) -> list[Emission]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,15 @@ _LEAST_DRIFT = 1.25
 _PUMPS = 3
 _PUMPED_MARGIN = 0.5
 _PUMPED_DRIFT = 5
+
+
+class Levels(NamedTuple):
+    cells: Real
+    """In units of the floor."""
+    margins: Real
+    """How far above it each row is uncertain."""
+    is_doubtful: Bool
+    """The rows in which the floor has been followed far up."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +68,7 @@ class Floor:
         """How plainly each column shows that it is empty: 1, or less under a line."""
         return (~self.deaf * self.level / (self.level + _LINE_MARGIN * self.excess)) ** 2
 
-    def levels(self, cells: Real) -> tuple[Real, Real]:
-        """The cells in units of the floor, and how far above it each row is uncertain."""
+    def levels(self, cells: Real) -> Levels:
         gains, means = self._gains(cells)
         gains /= np.float32(self.usual_gain)
         drift = _slow(gains)
@@ -72,7 +81,8 @@ class Floor:
         levels[:, self.deaf] = np.nan
         # A pumped floor does not rise evenly.
         margins = np.where(drift > self.drift, _PUMPED_DRIFT - 1, _PUMPED_MARGIN * is_pumped)
-        return levels, margins
+        # Without a steady signal to pump it all along, a large rise may as well be an emission.
+        return Levels(levels, margins, (drift > max(self.drift, 2)) & ~self.hidden.any())
 
     def centred(self, cells: Real) -> Floor:
         """With the gain and the spread that the whole band has in its quietest state."""

@@ -23,6 +23,7 @@ _RUN_ROWS = 8
 _BLINKS = 1.5
 _FAINT = 3.5
 _LONG_ROWS = 48
+_AROUND = 8
 _SLICES = 8
 _SKIRT_EXCESS = 3
 
@@ -50,7 +51,10 @@ def steady_lines(
     excess = np.zeros(len(floor))
     lines = []
     for peak, low, high in _peaks(own / base, _least_peak(len(cells), kind.looks)):
-        is_narrow = own[low:high].sum() < kind.line_columns * own[peak]
+        # Not a lump of a wider signal, whose neighbours are high too.
+        around = np.r_[own[max(low - _AROUND, 0) : low], own[high : high + _AROUND]]
+        is_alone = not kind.has_splatter or np.median(around) < own[peak] / 4
+        is_narrow = is_alone and own[low:high].sum() < kind.line_columns * own[peak]
         # A wide signal has peaks of its own.
         stands_out = base[peak] < 4 * floor[peak] or own[peak] > 30 * base[peak]
         is_new = excess[peak] < own[peak] / 2

@@ -17,6 +17,7 @@ _FILLED = 0.5
 _SAME = 0.85
 _PULSE_CELLS = 256
 _LONGEST_PAUSE = 16
+_LONGEST_PULSE = 8
 _LEAST_PULSES = 3
 _HOP = 0.1
 _WIDEST_SHIFT = 128
@@ -153,7 +154,7 @@ def trains(boxes: list[Box], columns: int) -> list[Box]:
     found: list[list[Box]] = []
     recent: list[list[Box]] = []
     for box in sorted(boxes, key=lambda box: box.start):
-        recent = [train for train in recent if train[-1].stop + _LONGEST_PAUSE >= box.start]
+        recent = [train for train in recent if train[-1].stop + _LONGEST_PULSE >= box.start]
         train = next((train for train in recent if _follows(train[-1], box, columns)), None)
         if train:
             train.append(box)
@@ -179,7 +180,10 @@ def _follows(last: Box, box: Box, columns: int) -> bool:
     pause = box.start - last.stop
     hop = last.distance(box)
     is_close = -SLACK_ROWS - min(last.rows, box.rows) * last.is_train <= pause <= SLACK_ROWS
-    if pulses == 1:
+    if pulses == 1 and max(last.columns, box.columns) > _WIDEST_SHIFT / 2:
         return hop < 0 and is_close
-    is_keyed = hop < 0 and pause <= 4 * min(max(last.rows, box.rows), _LONGEST_PAUSE // 4)
-    return is_keyed or (is_close and hop < _HOP * columns)
+    # Longer ones are packets, and the time or the channels between them may be free.
+    is_brief = last.is_train or min(last.rows, box.rows) <= _LONGEST_PULSE
+    if hop < 0:
+        return is_close or (is_brief and pause <= _LONGEST_PULSE)
+    return pulses == 2 and is_close and is_brief and hop < _HOP * columns

@@ -18,6 +18,7 @@ _GLITCH = 20
 _PACKET_ROWS = 128
 _NEAR_DC = 0.02
 _DECAY = 1.4
+_LEAST_RINGING_ROWS = 12
 
 
 def without_splatter(boxes: list[Box], kind: Cells) -> tuple[list[Box], list[Box]]:
@@ -41,6 +42,10 @@ def without_splatter(boxes: list[Box], kind: Cells) -> tuple[list[Box], list[Box
             box = boxes[other]
             if not _is_splatter(host, box, kind):
                 continue
+            if _stands_alone(host, box, kind) and not any(
+                _mirror(host, box, boxes[x]) for x in others
+            ):
+                continue
             is_own[other] = False
             is_beside = _gap(host.skirt, box) <= max(host.columns / 2, 2)
             has_share = box.energy * _SHARE > host.energy and box.level * DEPTH > host.level
@@ -49,9 +54,25 @@ def without_splatter(boxes: list[Box], kind: Cells) -> tuple[list[Box], list[Box
                 continue
             if is_beside and 2 * box.rows > host.rows:
                 host.skirt = (min(host.skirt[0], box.low), max(host.skirt[1], box.high))
-            if box.level > DROWNED if is_beside else box.contrast > CONTRAST:
+            if box.level > DROWNED or (
+                box.contrast > CONTRAST and not (is_beside and _is_small(box))
+            ):
                 doubtful.append(box)
     return [box for box, own in zip(boxes, is_own, strict=True) if own], doubtful
+
+
+def _stands_alone(host: Box, box: Box, kind: Cells) -> bool:
+    """Whether it is large and beside a clean host, as the next channel is."""
+    is_apart = host.distance(box) > 0 and not _wraps(host, box, kind)
+    return is_apart and not host.is_dirty and not _is_small(box) and box.level > 1
+
+
+def _mirror(host: Box, box: Box, other: Box) -> bool:
+    """Side lobes come in pairs."""
+    is_opposite = (other.low - host.low) * (box.low - host.low) < 0
+    is_as_far = abs(host.distance(other) - host.distance(box)) <= 2 + host.columns / 4
+    is_alike = box.level / 2 < other.level < box.level * 2 and box.power / 4 < other.power
+    return is_opposite and is_as_far and is_alike
 
 
 def _gap(columns: tuple[int, int], box: Box) -> int:
@@ -63,6 +84,8 @@ def _is_splatter(host: Box, box: Box, kind: Cells) -> bool:
     near = SLACK_ROWS + 1 + min(box.blur, box.rows / 4)
     outside = max(host.start - box.start, box.stop - host.stop)
     if outside > near + box.rows / 20 or box.energy > host.energy:
+        return False
+    if 3 * host.shared_rows(box) < box.rows - SLACK_ROWS:  # it comes before or after
         return False
     starts_too = abs(box.start - host.start) <= near
     stops_too = abs(box.stop - host.stop) <= near
@@ -140,8 +163,12 @@ def without_ringing(boxes: list[Box], dc: int, columns: int) -> tuple[list[Box],
     for box in sorted(near_dc, key=lambda box: -box.power):
         first = bisect_left(stops, box.start - 2 * SLACK_ROWS)
         for before in by_stop[first : bisect_right(stops, box.stop + SLACK_ROWS)]:
-            is_cause = before.power > DEPTH * box.power and box.fading > _DECAY
+            is_cause = before.power > DEPTH * box.power and _dies_away(box)
             is_earlier = before is not box and before.start - SLACK_ROWS <= box.start
             if is_earlier and (is_cause or id(before) in ringing):
                 ringing[id(box)] = box
     return [box for box in boxes if id(box) not in ringing], list(ringing.values())
+
+
+def _dies_away(box: Box) -> bool:
+    return box.rows >= _LEAST_RINGING_ROWS and box.fading > _DECAY

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import Real, to_db
 from simulator.scanning.search.boxes import find_boxes
 from simulator.scanning.search.floor import Floor
 from simulator.scanning.search.lines import blinking_lines, could_be_spur, steady_lines
@@ -27,6 +27,7 @@ _RANGE = 1e-10
 _DEAF = 0.03
 """Where the receiver's filter leaves less of the floor than this, nothing can be heard."""
 _SQUELCHED = 0.9
+_LOUDER_DB = 6
 
 
 def survey(kind: Cells) -> Real:
@@ -49,7 +50,7 @@ def learn_floor(surveyed: Real, kind: Cells, is_quiet: bool = False) -> tuple[Fl
     cells = surveyed if live.all() else surveyed[live]
     is_squelched = live.mean() < _SQUELCHED
     floor = _rough(cells, kind, is_quiet, is_squelched)
-    idle, with_spurs = _idle(floor.levels(cells)[0], floor, kind)
+    idle, with_spurs = _idle(floor.levels(cells).cells, floor, kind)
     if not is_squelched:
         lines, excess = blinking_lines(with_spurs, floor, kind)
         lines_too = floor.lines + lines
@@ -64,7 +65,7 @@ def learn_floor(surveyed: Real, kind: Cells, is_quiet: bool = False) -> tuple[Fl
         level = np.maximum(level, _RANGE * floor.excess.max())
         floor = replace(floor, level=level, hidden=floor.hidden | hidden)
     floor = replace(floor, usual_gain=floor.centred(cells).usual_gain)
-    idle = np.where(np.isnan(idle) | floor.hidden, np.nan, floor.levels(cells)[0])
+    idle = np.where(np.isnan(idle) | floor.hidden, np.nan, floor.levels(cells).cells)
     return replace(floor, tiles=floor.tiles.raised_for(idle)), idle
 
 
@@ -74,6 +75,11 @@ def with_level_of(quiet: Cells, own: Floor, is_vouched: bool) -> Floor:
     if not (surveyed > 0).any():
         raise ValueError("noise: it holds no unbroken stretch of samples that are not zero")
     floor, _ = learn_floor(surveyed, quiet, is_vouched)
+    if (louder_db := to_db(np.median(floor.level / own.level))) > _LOUDER_DB:
+        raise ValueError(
+            f"noise: it lies {louder_db:.0f} dB above the recording's own floor, so it is not "
+            "quiet, or was made with another gain"
+        )
     return replace(
         floor,
         excess=np.maximum(floor.excess, own.excess),
@@ -110,7 +116,7 @@ def _idle(levels: Real, floor: Floor, kind: Cells) -> tuple[Real, Real]:
         if least < _CLEAR_EXCESS:
             tiles = floor.tiles.raised_for(idle, from_below=True)
         tiles = replace(tiles, thresholds=np.maximum(tiles.thresholds, 1 + least))
-        for box in find_boxes(idle, tiles, floor.trust, kind)[0]:
+        for box in find_boxes(idle, tiles, floor.trust, kind):
             is_spur = could_be_spur(box, kind.columns)
             # What is wide, faint and always there is more likely an error of the rough floor.
             is_steady = box.rows > _STEADY * len(levels) and not is_spur
@@ -120,4 +126,6 @@ def _idle(levels: Real, floor: Floor, kind: Cells) -> tuple[Real, Real]:
                 idle[cells] = np.nan
                 if not is_spur:
                     with_spurs[cells] = np.nan
+                if box.power > kind.columns and not is_steady:  # its side lobes are no spurs
+                    with_spurs[rows] = np.nan
     return idle, with_spurs

@@ -10,6 +10,7 @@ from simulator.scanning.search.shape import smoothed
 
 _MOST_CELLS = 2**20
 _MOST_LOOKS = 400
+_DEEPEST_DB = 15
 _LEAST_BINS = 16
 _LEAST_HOPS = 2.5
 
@@ -35,6 +36,7 @@ class Sweeps:
             like.reference_db if like else float(np.median(known) if known.size else 0)
         )
         self.droop_db: Real = like.droop_db if like else _droop_db(first, log.place_in_hop)
+        self.sweep_s: float = like.sweep_s if like else _sweep_s(log)
         steps_db = np.diff(first, axis=0 if self.rows > 1 else 1)
         steps_db = np.abs(steps_db[~np.isnan(steps_db)])
         spread = 1.05 * np.median(steps_db) * np.log(10) / 10 if steps_db.size else 1
@@ -49,16 +51,18 @@ class Sweeps:
         return (10 ** (levels_db / 10)).astype(np.float32, copy=False)
 
     def time(self, samples: Int) -> Real:
-        """The last sweep is taken to last as long as the others, and a lone one a second."""
-        starts = self.log.time_s
-        last = np.median(np.diff(starts)) if len(starts) > 1 else 1
-        return np.append(starts, starts[-1] + last)[samples]
+        return np.append(self.log.time_s, self.log.time_s[-1] + self.sweep_s)[samples]
 
     def hz(self, low: Real, high: Real) -> tuple[Real, Real]:
         return self.log.low_hz[low.astype(int)], self.log.high_hz[high.astype(int) - 1]
 
     def decibels(self, cells: Real) -> Real:
         return to_db(cells) + self.reference_db
+
+
+def _sweep_s(log: PowerLog) -> float:
+    """A lone sweep is taken to last a second."""
+    return float(np.median(np.diff(log.time_s))) if len(log) > 1 else 1.0
 
 
 def _droop_db(power_db: Real, places: Int | None) -> Real:
@@ -70,7 +74,10 @@ def _droop_db(power_db: Real, places: Int | None) -> Real:
     levels = pandas.DataFrame(power_db).median()
     hops = np.cumsum(np.diff(places, prepend=places[0]) < 0)
     shapes = levels - levels.groupby(hops).transform("median")
-    common = smoothed(
-        shapes.groupby(places).median().reindex(range(places.max() + 1)).fillna(0).to_numpy()
-    )
-    return common.astype(np.float32)[places]
+    common = shapes.groupby(places).median().reindex(range(places.max() + 1)).fillna(0)
+    # A signal that several hops have at one place is no droop, which falls toward the ends.
+    common = np.clip(smoothed(common.to_numpy()), -_DEEPEST_DB, 0)
+    middle = len(common) // 2
+    lower = np.maximum.accumulate(common[:middle])
+    upper = np.maximum.accumulate(common[middle:][::-1])[::-1]
+    return np.append(lower, upper).astype(np.float32)[places]
