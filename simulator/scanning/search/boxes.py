@@ -176,7 +176,7 @@ def _remove_skirt(cells: Real, box: Box, looks: float) -> None:
     without = _lowest_spectrum(cells, np.array(flanks, int).reshape(-1, 2), looks)
     excess = during - np.fmax(without, 1)
     if box.rows >= _SKIRT_ROWS:  # enough to see a narrow valley, which smoothing would fill
-        own = cells[box.start : box.stop : 1 + box.rows // (4 * _SKIRT_ROWS)].mean(axis=0)
+        own = cells[first : first + rows : 1 + rows // (4 * _SKIRT_ROWS)].mean(axis=0)
         excess[own < 2] = np.fmin(excess, own - 1)[own < 2]
     skirt = np.zeros(cells.shape[1], np.float32)
     skirt[box.high :] = np.fmin.accumulate(excess[box.high :])

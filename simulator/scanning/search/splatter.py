@@ -9,6 +9,7 @@ from simulator.scanning.search.merging import SLACK_ROWS
 from simulator.scanning.search.spectrograms import Cells
 
 _FAINT = 30
+_FLECK = 20
 _SHARE = 16
 """Splatter with more than one part in this of the energy is a part of the emission."""
 _OWN_CELLS = 1500
@@ -97,7 +98,7 @@ def _is_splatter(host: Box, box: Box, kind: Cells) -> bool:
         return True
     if _gap(host.skirt, box) > 2:
         is_packet = host.is_dirty and host.rows <= _PACKET_ROWS
-        is_fleck = is_packet and box.power * DEPTH < host.power
+        is_fleck = is_packet and box.power * _FLECK < host.power
         return _is_small(box) and (is_fleck or _wraps(host, box, kind))
     if shares_edge and (_is_faint(host, box) or _is_small(box) or host.distance(box) < 0):
         return True
