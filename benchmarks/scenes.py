@@ -146,10 +146,10 @@ def measured(finders, recordings, scenes, seed, **settings):
     return [share[share.min(axis=1).argmax()] for share in shares]
 
 
-def main(paths, scenes=200, seed=2027):
+def main(paths, scenes=200, seed=314):
     recordings = [sim.recordings.read(path).iq[0] for path in paths]
     rows = []
-    for snr_db in [(0, 40), *((level, level) for level in (-6, -4.5, -3, 0, 3, 6, 9, 12, 20))]:
+    for snr_db in [(0, 40), *((level, level) for level in (-3, 0, 3, 10, 20))]:
         count = scenes if snr_db[0] < snr_db[1] else scenes // 5
         shares = measured([scanned, plain], recordings, count, seed, snr_db=snr_db)
         name = " to ".join(map(str, dict.fromkeys(snr_db)))

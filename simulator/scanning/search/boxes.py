@@ -50,6 +50,8 @@ class Box:
     drowned: tuple[int, int] = (0, 0)
     """Those in which it would hide another emission."""
     is_train: bool = False
+    empty: int = 0
+    """The cells that lie between its pieces."""
 
     @property
     def rows(self) -> int:
@@ -62,6 +64,10 @@ class Box:
     @property
     def area(self) -> int:
         return self.rows * self.columns
+
+    @property
+    def filled(self) -> int:
+        return self.area - self.empty
 
     @property
     def splatters(self) -> bool:
@@ -109,10 +115,12 @@ class Box:
         """Grow around `other`."""
         if other.start >= self.stop:
             self.fading = self.level / other.level
+        filled = self.filled + other.filled
         self.start = min(self.start, other.start)
         self.stop = max(self.stop, other.stop)
         self.low = min(self.low, other.low)
         self.high = max(self.high, other.high)
+        self.empty = max(self.area - filled, 0)
         self.energy += other.energy
         self.contrast = max(self.contrast, other.contrast)
         self.skirt = (min(self.skirt[0], other.skirt[0]), max(self.skirt[1], other.skirt[1]))

@@ -12,9 +12,9 @@ from simulator.scanning.search.spectrograms import Spectrogram
 
 _QUIET_ROWS = 9
 _SPLATTERS = 1000
-_LEAST_CYCLES = 12
+_LEAST_CYCLES = 24
 _LEAST_RIPPLE = 0.04
-_REGULAR = 0.25
+_REGULAR = 0.3
 _EXCERPTS = 16
 _GAUSSIAN = 0.9
 _FEW_VALUES = 16
@@ -43,12 +43,17 @@ def _has_ripple(cells: Real, floor: Floor) -> bool:
         return False
     levels = np.log(np.where(seen, spectrum, level))
     ripple = seen * (levels - averaged(levels, len(levels) // _LEAST_CYCLES))
+    quarter = np.cumsum(seen) * 4 // (seen.sum() + 1) == np.arange(4)[:, None]
+    signs = np.sign(ripple - np.median(ripple[seen])) * seen
     size, regularity = (
-        np.abs(np.fft.rfft(values, 4 * len(seen)))[4 * _LEAST_CYCLES :] / seen.sum()
-        for values in (np.clip(ripple, -1, 1), np.sign(ripple - np.median(ripple[seen])) * seen)
+        np.abs(np.fft.rfft(values * quarter, 4 * len(seen)))[:, 4 * _LEAST_CYCLES :]
+        * 4
+        / seen.sum()
+        for values in (np.clip(ripple, -1, 1), signs)
     )
-    least = max(_REGULAR, 6 / np.sqrt(seen.sum()))
-    return bool(((size > _LEAST_RIPPLE) & (regularity > least)).any())
+    shows = (size > _LEAST_RIPPLE) & (regularity > max(_REGULAR, 6 / np.sqrt(seen.sum())))
+    # All over the band, unlike that of an emission or of a few in a row.
+    return bool((shows.sum(axis=0) >= 3).any())
 
 
 def _is_steadier_than_noise(idle: Real, floor: Floor, spectrogram: Spectrogram) -> bool:

@@ -20,7 +20,7 @@ _WIDEST_SPUR = 0.03
 _LOUDEST_SPUR = 60
 _LEAST_CROWD = 2
 _RUN_ROWS = 8
-_BLINKS = 1.5
+_BLINKS = 2.2
 _FAINT = 3.5
 _LONG_ROWS = 48
 _AROUND = 8
@@ -86,14 +86,16 @@ def blinking_lines(idle: Real, floor: Floor, kind: Cells) -> tuple[list[Line], R
             continue
         levels = mean_of(runs[:, low:high].T)
         levels = levels[~np.isnan(levels)]
-        if blinking[peak] or not _recurs(levels):
+        if blinking[peak] or 2 * len(levels) < len(runs) or not _recurs(levels):
             continue
         near = slice(max(low - 1, 0), high + 1)
         power = np.maximum(spectrum[near], spectrum[peak] / 4)
         if spectrum[peak] < LISTED and high - low <= kind.line_columns:
             faint[near] = power
-        else:
-            crowd += _blinks(levels, _RUN_ROWS * (high - low) * kind.looks)
+            continue
+        blinks = _blinks(levels, _RUN_ROWS * (high - low) * kind.looks)
+        if blinks or 2 * (high - low) <= _WIDEST_SPUR * kind.columns:
+            crowd += blinks
             blinking[near] = power
             lines.append(_line(spectrum, low, high))
     if crowd < _LEAST_CROWD:
@@ -105,12 +107,13 @@ def _recurs(levels: Real) -> bool:
     if len(levels) < _SLICES:
         return False
     slices = pooled(levels[:, None], max(len(levels) // _SLICES, 4))
-    return bool(np.quantile(slices, 0.3) > levels.mean() / 4)
+    return bool(np.quantile(slices, 0.1) > levels.mean() / 5)
 
 
 def _blinks(levels: Real, looks: float) -> bool:
     """Whether it changes from run to run by more than a steady signal like noise would."""
-    return bool(np.mean(np.diff(levels) ** 2) / 2 > _BLINKS * np.mean((1 + levels) ** 2) / looks)
+    steps = np.diff(levels) ** 2 / 2
+    return bool(np.quantile(steps, 0.8) > _BLINKS * np.mean((1 + levels) ** 2) / looks)
 
 
 def could_be_spur(box: Box, columns: int) -> bool:

@@ -53,7 +53,9 @@ def are_pieces(first: Box, second: Box) -> bool:
         return False
     rows = first.shared_rows(second)
     all_rows = first.rows + second.rows - rows
-    if first.area + second.area < _FILLED * all_rows * (first.columns + second.columns - columns):
+    if first.filled + second.filled < _FILLED * all_rows * (
+        first.columns + second.columns - columns
+    ):
         return False
     overlap = min(rows, columns) > 0 and 5 * rows * columns > min(first.area, second.area)
     is_side_by_side = rows + SLACK_ROWS >= _SAME * all_rows
@@ -85,7 +87,12 @@ def _goes_on(first: Box, second: Box) -> bool:
     has_faded = (
         is_one_band and shorter > SLACK_ROWS and _are_alike(first.level, second.level, DEPTH)
     )
-    return has_faded or _are_alike(first.power, second.power, 2)
+    # A hopping carrier is narrow, and splatters at each hop.
+    is_carrier = max(first.columns, second.columns) <= _WIDEST_SHIFT
+    is_carrier &= any(
+        box.is_dirty or box.is_train or box.area <= _PULSE_CELLS for box in (first, second)
+    )
+    return has_faded or (is_carrier and _are_alike(first.power, second.power, 2))
 
 
 def _are_halves(first: Box, second: Box) -> bool:

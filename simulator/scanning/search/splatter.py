@@ -91,7 +91,8 @@ def _is_splatter(host: Box, box: Box, kind: Cells) -> bool:
     starts_too = abs(box.start - host.start) <= near
     stops_too = abs(box.stop - host.stop) <= near
     # The ends of the recording cut everything alike, so they are no evidence.
-    shares_edge = (starts_too and host.start > 0) or (stops_too and host.stop < kind.rows)
+    shares_edge = starts_too and host.start > SLACK_ROWS
+    shares_edge |= stops_too and host.stop < kind.rows - SLACK_ROWS
     if _is_click(host, box) or (
         starts_too and stops_too and _is_lobe(host, box, kind, shares_edge)
     ):

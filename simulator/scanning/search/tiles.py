@@ -12,7 +12,8 @@ from simulator.core.arrays import Int, Real
 from simulator.core.compiled import helper, kernel
 
 _DEVIATIONS = 6.5
-"""Gaussian noise passes a tile's threshold less than once in 10⁹ tiles."""
+"""For up to a million samples. More give noise more chances, and so need more."""
+_USUAL_CELLS = 2**21
 _FITTED_DEVIATIONS = 5.5
 _SIDES = 2 ** np.arange(13)
 _SMALL_CELLS = 64
@@ -27,6 +28,7 @@ class Tiles:
 
     shapes: Int
     thresholds: Real
+    deviations: float
 
     @classmethod
     def ideal(cls, rows: int, columns: int, looks: float, least_excess: float) -> Tiles:
@@ -43,7 +45,9 @@ class Tiles:
         if looks < 4 and (shapes.min(axis=1) > 1).any():  # neighbouring cells rise together
             shapes = shapes[shapes.min(axis=1) > 1]
         spreads = 1 / (3 * np.sqrt(looks * shapes.prod(axis=1)))
-        return cls(shapes, np.maximum(_threshold(spreads), 1 + least_excess))
+        deviations = _DEVIATIONS + np.log(max(rows * columns / _USUAL_CELLS, 1)) / _DEVIATIONS
+        thresholds = np.maximum(_threshold(spreads, deviations), 1 + least_excess)
+        return cls(shapes, thresholds, deviations)
 
     def raised_for(self, idle: Real, from_below: bool = False) -> Tiles:
         """With higher thresholds where real noise varies more. `idle` is NaN in emissions.
@@ -58,12 +62,13 @@ class Tiles:
             means = means[:: 1 + len(means) // _MOST_TILES | 1]
             means = means[~np.isnan(means)]
             if len(means) >= _LEAST_TILES:
-                thresholds[index] = max(thresholds[index], measured_threshold(means, from_below))
+                measured = measured_threshold(means, self.deviations, from_below)
+                thresholds[index] = max(thresholds[index], measured)
             else:  # what varies together in a smaller tile does so in this one too
                 inside = (self.shapes <= (height, width)).all(axis=1) & (4 * areas == areas[index])
                 raised = ((thresholds - 1) / (self.thresholds - 1))[inside].max(initial=1)
                 thresholds[index] = 1 + (thresholds[index] - 1) * raised
-        return Tiles(self.shapes, thresholds)
+        return Tiles(self.shapes, thresholds, self.deviations)
 
     def seeds(self, cells: Real) -> Iterator[tuple[int, int, int, int]]:
         """(start, stop, low, high), strongest first. The caller may blank `cells` in between."""
@@ -116,10 +121,12 @@ class _Sums:
         return self.made[height, width]
 
 
-def measured_threshold(means: Real, from_below: bool = False) -> float:
+def measured_threshold(
+    means: Real, deviations: float = _DEVIATIONS, from_below: bool = False
+) -> float:
     shares = [0.03, 0.28] if from_below else [0.5, 0.9]  # either pair is 1.29 deviations apart
     low, high = np.cbrt(np.sort(means)[np.multiply(shares, len(means)).astype(int)])
-    return float(_threshold((high - low) / 1.29))
+    return float(_threshold((high - low) / 1.29, deviations))
 
 
 def stands_out(mean: float, looks: float) -> bool:
@@ -127,9 +134,9 @@ def stands_out(mean: float, looks: float) -> bool:
     return looks > 0 and mean > (1 + _FITTED_DEVIATIONS / (3 * looks**0.5)) ** 3
 
 
-def _threshold(spread: Real) -> Real:
+def _threshold(spread: Real, deviations: float) -> Real:
     """The cube root of a mean of powers is nearly normal (Wilson and Hilferty)."""
-    return (1 + _DEVIATIONS * spread) ** 3
+    return (1 + deviations * spread) ** 3
 
 
 @helper
