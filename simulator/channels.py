@@ -10,9 +10,11 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Complex, Real, from_db, power
+from simulator.core.compiled import kernel
 from simulator.core.models import model
+from simulator.core.phasors import phasor
 from simulator.core.protocols import Catalog, declares, overrides
-from simulator.core.randomness import complex_normal, phasor, random_phase
+from simulator.core.randomness import complex_normal, random_phase
 from simulator.core.validation import Decibels, Index, NonNegative, Number
 from simulator.setting import Setting
 
@@ -153,14 +155,33 @@ class Rayleigh(FlatChannel, Channel):
         step = max(1, int(samples / (1 + _KNOTS_PER_CYCLE * cycles)))
         start_s = np.zeros(1) if timing.start_s is None else timing.start_s
         time_s = start_s[:, None] + np.arange(0, samples + step, step) / timing.sample_rate_hz
-        knots = np.empty((trials, users, time_s.shape[1], 1), np.complex64)
+        knots = np.empty((trials, users, time_s.shape[1]), np.complex64)
         for first in range(0, time_s.shape[1], _KNOTS_PER_CYCLE):
             part = slice(first, first + _KNOTS_PER_CYCLE)
             paths = phasor(shifts_hz * time_s[:, None, part, None] + phases)
-            knots[:, :, part] = paths.sum(axis=-1, keepdims=True) * _SCATTERERS**-0.5
-        ramp = np.arange(step, dtype=np.float32) / step
-        gains = knots[:, :, :-1] + np.diff(knots, axis=2) * ramp
-        return gains.reshape(trials, users, -1)[..., :samples] * waveform[:, None]
+            knots[:, :, part] = paths.sum(axis=-1) * _SCATTERERS**-0.5
+        waveform = np.require(waveform, np.complex64, ["C", "W"])
+        return _faded(waveform.view(np.float32), knots, step).view(np.complex64)
+
+
+@kernel
+def _faded(pairs: Real, knots: Complex, step: int) -> Real:
+    """Interleaved I and Q times a gain that runs straight from knot to knot."""
+    trials, users, count = knots.shape
+    faded = np.empty((trials, users, pairs.shape[1]), np.float32)
+    for t in range(trials):
+        for user in range(users):
+            for knot in range(count - 1):
+                first = knots[t, user, knot]
+                slope = (knots[t, user, knot + 1] - first) * np.float32(1 / step)
+                sent = pairs[t, 2 * knot * step : 2 * (knot + 1) * step]
+                arrived = faded[t, user, 2 * knot * step : 2 * (knot + 1) * step]
+                for n in range(len(sent) // 2):
+                    real = first.real + slope.real * np.float32(np.int32(n))
+                    imaginary = first.imag + slope.imag * np.float32(np.int32(n))
+                    arrived[2 * n] = real * sent[2 * n] - imaginary * sent[2 * n + 1]
+                    arrived[2 * n + 1] = real * sent[2 * n + 1] + imaginary * sent[2 * n]
+    return faded
 
 
 @model(tag="channels.Rician")

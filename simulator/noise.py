@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from simulator.core.arrays import Bool, Complex, Real, from_db, power
+from simulator.core.arrays import Bool, Complex, Real, from_db
+from simulator.core.compiled import kernel
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
 from simulator.core.randomness import complex_normal
@@ -19,6 +20,7 @@ from simulator.setting import Setting
 
 __all__ = ["CATALOG", "Coloured", "Gaussian", "Impulsive", "Noise", "Recorded", "WorstCase"]
 
+_ROWS_AT_ONCE = 5
 Uncertainty = Annotated[NonNegative, Field(le=30)]
 
 
@@ -133,13 +135,35 @@ class Coloured(Noise):
     uncertainty_db: Uncertainty = 0
 
     def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
-        from scipy.fft import ifft
+        noise = Gaussian(self.uncertainty_db).samples(rng, trials, users, samples)
+        _correlate(noise.reshape(-1, samples), self.correlation)
+        return noise
 
-        turns = np.exp(2j * np.pi * np.arange(samples) / samples)
-        density = 1 / power(1 - self.correlation * turns)
-        spectrum = Gaussian(self.uncertainty_db).samples(rng, trials, users, samples)
-        spectrum *= np.sqrt(density / density.mean(), dtype=np.float32)
-        return ifft(spectrum, norm="ortho", overwrite_x=True)
+
+@kernel
+def _correlate(rows: Complex, correlation: float) -> None:
+    """x[n] = ρ·x[n − 1] + w[n] around a circle, at the power of w."""
+    count, samples = rows.shape
+    around = correlation**samples
+    gain = np.sqrt((1 - correlation**2) * (1 - around) / (1 + around))
+    # Earlier samples than these have no weight left when the circle closes.
+    memory = min(samples, int(20 / (1 - abs(correlation))))
+    rho, scale = np.float32(correlation), np.float32(gain)
+    for first in range(0, count, _ROWS_AT_ONCE):
+        block = rows[first : first + _ROWS_AT_ONCE]
+        last = np.zeros(len(block), np.complex64)
+        for row in range(len(block)):
+            total = 0j
+            for index in range(samples - memory, samples):
+                total = correlation * total + block[row, index]
+            last[row] = total * gain / (1 - around)
+        # Across the rows, since each sample of one must wait for the sample before.
+        for index in range(samples):
+            for row in range(len(block)):
+                before, value = last[row], block[row, index]
+                real = rho * before.real + scale * value.real
+                last[row] = complex(real, rho * before.imag + scale * value.imag)
+                block[row, index] = last[row]
 
 
 @model(tag="noise.Recorded")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +12,7 @@ from simulator.core.compiled import helper, kernel
 from simulator.core.randomness import complex_normal
 
 _TILE = 512
+_ROUNDING = 1e-15
 
 
 def of_windows(iq: Complex, edges: Int) -> Complex:
@@ -27,18 +28,57 @@ def of_windows(iq: Complex, edges: Int) -> Complex:
     return result
 
 
-def draw(
-    rng: Generator, gains: Complex, energies: Real, noise_powers: Real, edges: Int, real: bool
-) -> Complex:
-    """Window covariances of h·s + white Gaussian noise, without drawing the samples.
+class Terms(NamedTuple):
+    """The window covariances of noise N and signals S, from which those of N + G·S follow.
 
-    `gains` and `noise_powers` are (trials, users), and `energies` is ‖s‖², (trials, windows).
-    Each window must hold more samples than there are users.
+    Each is (trials, windows, ...). S has a row for each user, or one row that they share.
     """
-    trials, users = gains.shape
-    noise = covariance_noise(rng, trials, users, 1, edges, real)
-    roots = np.sqrt(energies)[..., None, None]
-    return covariances_with(gains[..., None], roots, noise_powers, *noise, edges)
+
+    noise: Complex
+    cross: Complex
+    """S Nᴴ / n."""
+    signal: Complex
+
+    @classmethod
+    def of(cls, noise: Complex, signal: Complex, edges: Int) -> Terms:
+        """From their samples, each (trials, rows, samples)."""
+        users = noise.shape[1]
+        joint = of_windows(np.concatenate([noise, signal], axis=1), edges)
+        blocks = (
+            joint[..., :users, :users],
+            joint[..., users:, :users],
+            joint[..., users:, users:],
+        )
+        return cls(*map(np.ascontiguousarray, blocks))
+
+    @classmethod
+    def draw(
+        cls, rng: Generator, signal: Complex, noise_powers: Real, edges: Int, real: bool
+    ) -> Terms:
+        """For white Gaussian noise of these powers, (trials, users), without drawing its samples.
+
+        Each window must hold as many samples as there are users and rows of the signal.
+        """
+        trials, users = noise_powers.shape
+        rows = signal.shape[-1]
+        normals, pivots = covariance_noise(rng, trials, users, rows, edges, real)
+        silence = np.zeros((trials, users, rows))
+        factors = root(signal)
+        noise = covariances_with(silence, factors, noise_powers, normals, pivots, edges)
+        deviations = np.sqrt(noise_powers)
+        return cls(noise, _cross(factors, normals, deviations, np.diff(edges)), signal)
+
+    def at(self, gains: Complex) -> Complex:
+        """The covariances with the signal at these gains, (trials, users)."""
+        return _combined(*self, np.ascontiguousarray(gains, np.complex128))
+
+
+def root(matrices: Complex) -> Complex:
+    """An L with L Lᴴ = A for each A in (..., n, n), which may be singular."""
+    size = matrices.shape[-1]
+    if size == 1:
+        return np.sqrt(matrices.real).astype(np.complex128)
+    return _cholesky(matrices.astype(np.complex128).reshape(-1, size, size)).reshape(matrices.shape)
 
 
 def covariance_noise(
@@ -75,14 +115,6 @@ def covariances_with(
         np.empty((users, users + signals), np.complex128),
     )
     return result
-
-
-def draw_powers(
-    rng: Generator, gains: Complex, energies: Real, noise_powers: Real, samples: int, real: bool
-) -> Real:
-    """The diagonal of `draw` for one window, at a cost linear in the number of users."""
-    along, across = power_noise(rng, gains.shape, samples, real)
-    return energy_with(gains * np.sqrt(energies), noise_powers, along, across) / samples
 
 
 def power_noise(
@@ -138,6 +170,68 @@ def _bartlett(
                         y += a.imag * b.real - a.real * b.imag
                     result[t, w, j, i] = complex(x * share, -y * share)
                     result[t, w, i, j] = complex(x * share, y * share if j < i else 0.0)
+
+
+@kernel
+def _cross(factors: Complex, normals: Complex, deviations: Real, lengths: Int) -> Complex:
+    """S Nᴴ / n. The first normals of each user are its noise along the signal's rows."""
+    trials, windows, rows, _ = factors.shape
+    users = deviations.shape[1]
+    cross = np.empty((trials, windows, rows, users), np.complex128)
+    for t in range(trials):
+        for w in range(windows):
+            share = lengths[w] ** -0.5
+            for j in range(users):
+                first = j * rows + j * (j - 1) // 2
+                for i in range(rows):
+                    total = 0j
+                    for k in range(rows):
+                        total += factors[t, w, i, k] * normals[t, w, first + k].conjugate()
+                    cross[t, w, i, j] = total * (deviations[t, j] * share)
+    return cross
+
+
+@kernel
+def _combined(noise: Complex, cross: Complex, signal: Complex, gains: Complex) -> Complex:
+    trials, windows, users, _ = noise.shape
+    own = int(signal.shape[2] > 1)
+    result = np.empty_like(noise)
+    for t in range(trials):
+        for w in range(windows):
+            for i in range(users):
+                p, first = i * own, gains[t, i]
+                for j in range(i + 1):
+                    q, second = j * own, gains[t, j].conjugate()
+                    total = first * (cross[t, w, p, j] + second * signal[t, w, p, q])
+                    total += noise[t, w, i, j] + second * cross[t, w, q, i].conjugate()
+                    result[t, w, j, i] = total.conjugate()
+                    result[t, w, i, j] = complex(total.real, total.imag if j < i else 0.0)
+    return result
+
+
+@kernel
+def _cholesky(matrices: Complex) -> Complex:
+    """The largest pivot goes first, which keeps it stable. The matrices are used up."""
+    count, size, _ = matrices.shape
+    factors = np.zeros_like(matrices)
+    for index in range(count):
+        rest, factor = matrices[index], factors[index]
+        rounding = 0.0
+        for k in range(size):
+            pivot = 0
+            for i in range(size):
+                if rest[i, i].real > rest[pivot, pivot].real:
+                    pivot = i
+            largest = rest[pivot, pivot].real
+            rounding = max(rounding, _ROUNDING * largest)
+            if largest <= rounding:
+                break
+            for i in range(size):
+                factor[i, k] = rest[i, pivot] * largest**-0.5
+            for i in range(size):
+                for j in range(size):
+                    rest[i, j] -= factor[i, k] * factor[j, k].conjugate()
+    return factors
 
 
 @kernel

@@ -16,6 +16,7 @@ from numpy.random import Generator
 from simulator.core.arrays import Complex
 from simulator.core.devices import CPU
 from simulator.core.models import tagged
+from simulator.core.phasors import box_muller, phasor
 
 _CACHED_DRAWS = 16_384
 _GLOBAL_GENERATORS = threading.RLock()
@@ -79,32 +80,17 @@ def seeded_torch(seed: int, device: str = CPU) -> Iterator[None]:
 def complex_normal(rng: Generator, shape: tuple[int, ...]) -> Complex:
     """Circular Gaussian values of mean power 1, in complex64.
 
-    Box-Muller on NumPy's vectorised float32 functions is several times faster than
-    `standard_normal`. Its 32-bit radius cuts the tail off at a probability of 1e-10.
+    Box-Muller in single precision is several times faster than `standard_normal`. Its 32-bit
+    radius cuts the tail off at a probability of 1e-10.
     """
     values = np.empty(math.prod(shape), np.complex64)
     for start in range(0, len(values), _CACHED_DRAWS):
         part = values[start : start + _CACHED_DRAWS]
         words = rng.integers(2**64, size=len(part), dtype=np.uint64).view(np.uint32)
-        radius, angle = words.astype(np.float32).reshape(2, -1)
-        radius += 0.5
-        radius *= 2.0**-32
-        radius = np.sqrt(-np.log(radius))
-        angle *= 2 * np.pi * 2.0**-32
-        np.multiply(radius, np.cos(angle), out=part.real)
-        np.multiply(radius, np.sin(angle), out=part.imag)
+        box_muller(words, part.view(np.float32))
     return values.reshape(shape)
 
 
 def random_phase(rng: Generator, shape: tuple[int, ...]) -> Complex:
     """Points drawn uniformly on the unit circle."""
     return phasor(rng.random(shape))
-
-
-def phasor(cycles: np.ndarray) -> Complex:
-    """exp(2πj·cycles) in complex64. Whole cycles go first, so late times keep their precision."""
-    angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
-    values = np.empty(angle.shape, np.complex64)
-    values.real = np.cos(angle)
-    values.imag = np.sin(angle)
-    return values

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from simulator.core.arrays import Complex, Real, mean_power
 from simulator.core.display import settings_of, with_settings
 from simulator.core.models import model
-from simulator.core.randomness import phasor
+from simulator.core.phasors import phasor
 from simulator.core.validation import Count, Index, Number
 from simulator.detectors.composition import Detector
 from simulator.detectors.features import Mean

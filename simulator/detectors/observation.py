@@ -37,6 +37,15 @@ class Observation:
         real = not (np.iscomplexobj(iq) if isinstance(iq, np.ndarray) else iq.is_complex())
         return cls(iq, "samples", iq.shape[-1], real, device)
 
+    @classmethod
+    def joined(cls, parts: list[Observation]) -> Observation:
+        """The trials of all, which must be alike."""
+        first, *others = parts
+        if not others:
+            return first
+        snr = None if first.snr is None else np.concatenate([part.snr for part in parts])
+        return replace(first, data=np.concatenate([part.data for part in parts]), snr=snr)
+
     def __len__(self) -> int:
         return len(self.data)
 
@@ -72,6 +81,13 @@ class Observation:
 
         parts = self.data.to(torch.complex128).split(np.diff(edges).tolist(), dim=-1)
         return torch.stack([x @ x.mH / x.shape[-1] for x in parts], dim=1).cpu().numpy()
+
+    def reduced(self, need: Need) -> Observation:
+        """With no more than is needed."""
+        if need == self.representation:
+            return self
+        data = self.covariances(need) if isinstance(need, int) else self.powers
+        return replace(self, data=data, representation=need)
 
     def scaled(self, power_factors: Real) -> Observation:
         """The same, with each user's power multiplied by its factor, (trials, users)."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from simulator.events.blocks import Block
 from simulator.events.clock import TICKS_PER_S
 from simulator.events.groups import Rows
 from simulator.events.windows import Sources, Windows
+from simulator.sampling.mixtures import Arriving
 from simulator.sampling.noises import like
 from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
@@ -24,19 +25,11 @@ from simulator.sampling.world import World
 _KNOTS_PER_CYCLE = 32
 
 
-class _Arriving(NamedTuple):
-    """What reaches all users of one transmitter in a block, at an SNR of 0 dB."""
-
-    trials: Int
-    gains: Complex
-    samples: Complex
-
-
 class SampledWindows(Windows):
     def __init__(self, sources: Sources, block: Block, look: int) -> None:
         super().__init__(sources, block, look)
         self._noise = sources.noise.samples(self.streams.rng("noise"), block.trials)
-        self._arriving: dict[int, _Arriving] = {}
+        self._arriving: dict[int, Arriving] = {}
         self._converter_rng = self.streams.rng("receivers") if sources.frontend.converter else None
 
     def _observe(self, rows: Rows, states: States) -> Observation:
@@ -74,7 +67,7 @@ class SampledWindows(Windows):
         if site not in self._arriving:
             sent = self._sent(site)
             gains, samples = sent.received(self._world(site), self.sources.signals[site])
-            self._arriving[site] = _Arriving(sent.trials, gains, samples)
+            self._arriving[site] = Arriving(sent.trials, gains, samples)
         trials, *factors = self._arriving[site]
         places = trials.searchsorted(rows.trials)[:, None]
         gains, samples = (x[places, rows.members if x.shape[1] > 1 else [0]] for x in factors)

@@ -10,8 +10,10 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Complex, Real, from_db
+from simulator.core.compiled import kernel
 from simulator.core.models import model
-from simulator.core.randomness import phasor, random_phase
+from simulator.core.phasors import phasor
+from simulator.core.randomness import random_phase
 from simulator.core.validation import Count, Decibels, NonNegative, Number
 from simulator.setting import Setting
 
@@ -102,9 +104,26 @@ class Receivers:
         if self.bits is not None:
             half = 2 ** (self.bits - 1)
             step = float(np.sqrt(from_db(self.headroom_db) / (2 if is_complex else 1))) / half
-            levels = np.floor(np.ascontiguousarray(iq).view(np.float32) / step)
-            iq = ((np.clip(levels, -half, half - 1) + 0.5) * step).view(iq.dtype)
+            values = np.require(iq, requirements=["C", "W"])
+            iq = (
+                _rounded(values.view(np.float32).ravel(), step, half)
+                .view(iq.dtype)
+                .reshape(iq.shape)
+            )
         return iq
+
+
+@kernel
+def _rounded(values: Real, step: float, half: int) -> Real:
+    """To the middle of one of `half` steps on either side of 0."""
+    rounded = np.empty_like(values)
+    size, top = np.float32(step), np.float32(half)
+    for index in range(len(values)):
+        level = np.floor(values[index] / size)
+        level = level if level > -top else -top
+        level = level if level < top - np.float32(1) else top - np.float32(1)
+        rounded[index] = (level + np.float32(0.5)) * size
+    return rounded
 
 
 def _each(rng: Generator, offset: float | tuple[float, ...], trials: int, users: int) -> Real:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,25 @@ import numpy as np
 
 from simulator.attacks import Impostor
 from simulator.core import covariance
-from simulator.core.arrays import Bool, Int, Real, power, returned, window_edges
+from simulator.core.arrays import (
+    Bool,
+    Complex,
+    Int,
+    Real,
+    mean_power,
+    power,
+    returned,
+    window_edges,
+)
+from simulator.core.covariance import Terms
 from simulator.core.devices import CPU
 from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
 from simulator.recordings.replay import Purpose
-from simulator.sampling.noises import NoiseSource, like
+from simulator.sampling.mixtures import Arriving, DirectCovariances, DirectPowers, Mixture, Sampled
+from simulator.sampling.noises import NoiseSource
 from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
 from simulator.signals import drawing
@@ -37,16 +48,18 @@ class Sampler:
     root: Streams
     purpose: Purpose = "evaluate"
     device: str = CPU
+    is_paired: bool = False
+    """Whether other SNRs get the same draws, as the points of a curve do."""
 
     @cached_property
     def representation(self) -> Need:
         """What the observations hold: just what is needed, or else every sample."""
-        return self.need if self.world.has_shortcut(self.need) else "samples"
+        return self.need if self.world.draws_no_noise(self.need) else "samples"
 
     @cached_property
     def streams(self) -> Streams:
-        """Other sizes, SNRs and drops get other draws. Other detectors get the same."""
-        world = self.world
+        """Other sizes, drops and unpaired SNRs get other draws. Other detectors get the same."""
+        world = self.world.at_any_snr if self.is_paired else self.world
         heard = world.primary or world.impostor_strength
         level = (bool(world.primary), heard.snr_db, heard.drop) if heard else ()
         return self.root.child(self.purpose, world.frontend.users, world.frontend.samples, *level)
@@ -54,8 +67,23 @@ class Sampler:
     @cached_property
     def chunk(self) -> int:
         """How many trials are drawn at once."""
-        users = self.world.frontend.users
-        return trials_at_once(self.world, self.representation, users, self.device)
+        world = self.world
+        is_cheap = world.has_shortcut(self.need)
+        drawn = self.need if is_cheap else "samples"
+        return trials_at_once(world, drawn, world.frontend.users, self.device)
+
+    @cached_property
+    def chunks_at_once(self) -> int:
+        """How many chunks one observation holds. What is left of a chunk of samples is small."""
+        if not self.is_paired or self.need == "samples":
+            return 1
+        most = trials_at_once(self.world, self.need, self.world.frontend.users, self.device)
+        return max(most // self.chunk, 1)
+
+    @cached_property
+    def draws(self) -> Sampler:
+        """All that its draws depend on. Paired samplers that agree in this can share them."""
+        return replace(self, world=self.world.at_any_snr, need=self.representation)
 
     def fresh(self) -> Sampler:
         """The same sampler, with a new copy of any impostor."""
@@ -66,9 +94,7 @@ class Sampler:
 
         They are all busy if the world has a primary, and otherwise all idle.
         """
-        for index, start in enumerate(range(0, count, self.chunk), first_chunk):
-            on = np.full(min(self.chunk, count - start), bool(self.world.primary))
-            yield self.observe(index, Activity(on)), self.streams.child(index)
+        return (drawn[1:] for drawn in trials_of([self], count, first_chunk))
 
     def observe(self, chunk: int, activity: Activity) -> Observation:
         """One chunk of windows."""
@@ -78,15 +104,21 @@ class Sampler:
         self, chunk: int, activity: Activity
     ) -> tuple[Observation, list[Transmissions]]:
         """The same, with what was on the air: the primary's first."""
-        streams = self.streams.child(chunk)
         sent = list(self._transmissions(chunk, activity))
-        if self.representation == "samples":
-            observation = Observation.of(self._samples(streams, activity.on, sent), self.device)
-        else:
-            observation = self._draw_directly(streams, activity.on, sent)
+        return self._observed(self._mixture(chunk, activity, sent), chunk, activity, sent), sent
+
+    def _observed(
+        self, mixture: Mixture, chunk: int, activity: Activity, sent: list[Transmissions]
+    ) -> Observation:
+        amplitudes = np.zeros((len(activity.on), self.world.frontend.users))
+        for one in sent:
+            amplitudes[one.trials] = one.amplitudes
+        observation = mixture.observe(
+            amplitudes, self.need if self.is_paired else self.representation
+        )
         if self.world.told:
-            observation.snr = self._told_snr(streams.child("told"), activity.on, sent)
-        return observation, sent
+            observation.snr = self._told_snr(self.streams.child(chunk, "told"), activity.on, sent)
+        return observation
 
     def _told_snr(self, streams: Streams, on: Bool, sent: list[Transmissions]) -> Real:
         """The primary's SNRs. Where it is off, they are drawn by the same law."""
@@ -132,25 +164,57 @@ class Sampler:
                 amplitudes = strength.amplitudes(streams, len(trials), self.world.frontend.users)
                 yield Transmissions(trials, amplitudes, sending, streams, lasting_streams)
 
-    def _draw_directly(
-        self, streams: Streams, on: Bool, transmissions: Iterable[Transmissions]
-    ) -> Observation:
+    def _mixture(self, chunk: int, activity: Activity, sent: list[Transmissions]) -> Mixture:
         frontend = self.world.frontend
-        real = frontend.real
-        windows = self.representation if isinstance(self.representation, int) else 1
-        edges = window_edges(frontend.samples, windows)
-        gains = np.zeros((len(on), frontend.users), float if real else complex)
-        energies = np.zeros((len(on), windows))
-        for sent in transmissions:
-            gains[sent.trials] = sent.amplitudes * sent.fading(self.world, self.signal)
-            energies[sent.trials] = self._energies(sent, edges)
+        streams = self.streams.child(chunk)
         rng = streams.rng("noise")
+        on = activity.on
+        if self.representation == "samples":
+            noise = self._noise.at_level(self._noise.samples(rng, len(on)), on)
+            arriving = [Arriving(x.trials, *x.received(self.world, self.signal)) for x in sent]
+            return Sampled(noise, arriving, frontend, streams, self.device)
         noise_powers = self._noise.powers(rng, len(on)) * self._noise.level(on)[:, None]
         if self.representation == "powers":
-            data = covariance.draw_powers(rng, gains, energies, noise_powers, edges[-1], real)
-        else:
-            data = covariance.draw(rng, gains, energies, noise_powers, edges, real)
-        return Observation(data, self.representation, frontend.samples, real)
+            return DirectPowers(rng, self._roots_of_energy(len(on), sent), noise_powers, frontend)
+        edges = window_edges(frontend.samples, int(self.representation))
+        gains, signal = self._signal_covariances(len(on), sent, edges)
+        terms = Terms.draw(rng, signal, noise_powers, edges, frontend.real)
+        return DirectCovariances(terms, gains, frontend)
+
+    @property
+    def _is_flat(self) -> bool:
+        return not self.world.propagation or self.world.propagation.is_flat
+
+    def _roots_of_energy(self, trials: int, sent: list[Transmissions]) -> Complex:
+        """Of each user's signal at 0 dB, with its gain's phase."""
+        frontend = self.world.frontend
+        roots = np.zeros((trials, frontend.users), float if frontend.real else complex)
+        for one in sent:
+            if self._is_flat:
+                gains = one.fading(self.world, self.signal)
+                energies = self._energies(one, window_edges(frontend.samples, 1))
+            else:
+                gains, samples = one.received(self.world, self.signal)
+                energies = mean_power(samples) * frontend.samples
+            roots[one.trials] = gains * np.sqrt(energies)
+        return roots
+
+    def _signal_covariances(
+        self, trials: int, sent: list[Transmissions], edges: Int
+    ) -> tuple[Complex, Complex]:
+        """Each user's gain, and the covariances of the one waveform or of each user's own."""
+        users = self.world.frontend.users
+        rows = 1 if self._is_flat else users
+        gains = np.zeros((trials, users), complex)
+        signal = np.zeros((trials, len(edges) - 1, rows, rows), complex)
+        for one in sent:
+            if self._is_flat:
+                gains[one.trials] = one.fading(self.world, self.signal)
+                signal[one.trials, :, 0, 0] = self._energies(one, edges) / np.diff(edges)
+            else:
+                gains[one.trials], samples = one.received(self.world, self.signal)
+                signal[one.trials] = covariance.of_windows(samples, edges)
+        return gains, signal
 
     def _energies(self, sent: Transmissions, edges: Int) -> Real:
         """‖s‖² in each window of each transmission. One with a switch needs a whole waveform."""
@@ -166,16 +230,23 @@ class Sampler:
             )
         return energies
 
-    def _samples(self, streams: Streams, on: Bool, transmissions: Iterable[Transmissions]) -> Any:
-        frontend = self.world.frontend
-        iq = self._noise.at_level(self._noise.samples(streams.rng("noise"), len(on)), on)
-        for sent in transmissions:
-            gains, signal = sent.received(self.world, self.signal)
-            rows: Any = slice(None) if len(sent.trials) == len(iq) else sent.trials
-            iq[rows] += like(iq, gains[..., None]) * like(iq, signal)
-        if frontend.converter:
-            return frontend.converter.digitize(streams.rng("receivers"), iq)
-        return iq
+
+def trials_of(
+    samplers: list[Sampler], count: int, first_chunk: int = 0
+) -> Iterator[tuple[int, Observation, Streams]]:
+    """`Sampler.trials` of several with the same `draws`, each chunk with its sampler's place."""
+    first = samplers[0]
+    waiting: list[list[Observation]] = [[] for _ in samplers]
+    for chunk, start in enumerate(range(0, count, first.chunk), first_chunk):
+        activity = Activity(np.full(min(first.chunk, count - start), bool(first.world.primary)))
+        mixture = None
+        for place, sampler in enumerate(samplers):
+            sent = list(sampler._transmissions(chunk, activity))
+            mixture = mixture or first._mixture(chunk, activity, sent)
+            waiting[place].append(sampler._observed(mixture, chunk, activity, sent))
+            if len(waiting[place]) == sampler.chunks_at_once or start + first.chunk >= count:
+                yield place, Observation.joined(waiting[place]), first.streams.child(chunk)
+                waiting[place] = []
 
 
 def trials_at_once(world: World, representation: Need, group: int, device: str) -> int:

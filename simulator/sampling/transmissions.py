@@ -44,7 +44,7 @@ class Transmissions(NamedTuple):
     """For fading that continues through a run."""
 
     def received(self, world: World, signal: Signal) -> tuple[Complex, Complex]:
-        """Gains (trials, users), and samples, whose product is what each user gets."""
+        """Gains (trials, users), and samples, whose product is what each user gets at 0 dB."""
         assert world.propagation
         waveform = self._waveform(world, signal)
         switching = self.activity.switching
@@ -53,8 +53,7 @@ class Transmissions(NamedTuple):
             gate = np.pad(self.activity.gate(switching), margins, "edge")
             waveform = waveform.copy()
             waveform[np.searchsorted(self.trials, switching)] *= gate
-        gains, arrived = self._arriving(world, waveform)
-        return self.amplitudes * gains, arrived
+        return self._arriving(world, waveform)
 
     def fading(self, world: World, signal: Signal) -> Complex:
         """The gains that it meets, (trials, users). Of echoes or Doppler, their RMS."""

@@ -91,6 +91,12 @@ class World:
         return replace(self, primary=primary, told=self.told and primary)
 
     @cached_property
+    def at_any_snr(self) -> World:
+        """What the worlds of one curve have in common."""
+        strengths = {name: getattr(self, name) for name in ("primary", "impostor_strength", "told")}
+        return replace(self, **{k: x and replace(x, snr_db=0.0) for k, x in strengths.items()})
+
+    @cached_property
     def honest(self) -> World:
         """The same without an attacker."""
         return World(self.frontend, self.propagation, self.primary, told=self.told)
@@ -117,6 +123,11 @@ class World:
         if need == "powers":
             return frontend.samples > 1
         return frontend.samples // need >= (group or frontend.users) + signals
+
+    def draws_no_noise(self, need: Need) -> bool:
+        """Whether the noise's share of them can, even if the signal's samples must be drawn."""
+        signals = 1 if not self.propagation or self.propagation.is_flat else self.frontend.users
+        return World(self.frontend).has_shortcut(need, signals=signals)
 
     @property
     def depends_on_rate(self) -> bool:

@@ -12,8 +12,9 @@ from pydantic import Field
 from simulator.core.arrays import Complex, Int, Real
 from simulator.core.display import label
 from simulator.core.models import model
+from simulator.core.phasors import phasor
 from simulator.core.protocols import plug
-from simulator.core.randomness import phasor, random_phase
+from simulator.core.randomness import random_phase
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Number
 from simulator.recordings.replay import Purpose, available, prepared

@@ -54,8 +54,7 @@ def drawn_roots(
             sent = [waveform * gate(place, rows) for place, waveform in enumerate(sent)]
         products.append(covariance.of_windows(np.stack(sent, axis=1), edges))
     grams = np.concatenate(products) * np.diff(edges)[:, None, None]
-    values, vectors = np.linalg.eigh(grams.real if real else grams)
-    return vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+    return covariance.root(grams)
 
 
 @lru_cache(maxsize=16)

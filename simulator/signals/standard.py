@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field
 
 from simulator.core.arrays import Complex, Int, Real, power
 from simulator.core.models import model
+from simulator.core.phasors import phasor
 from simulator.core.protocols import Catalog
-from simulator.core.randomness import Streams, complex_normal, phasor, random_phase
+from simulator.core.randomness import Streams, complex_normal, random_phase
 from simulator.core.validation import Count, Index, Number, Positive, Share
 from simulator.signals.drawing import Signal, from_bank
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,10 +16,13 @@ from simulator.detectors import Model
 from simulator.detectors.calibration import LEVELS, Calibration
 from simulator.detectors.reception import Reception, Reporting
 from simulator.learning.workers import Job, Workers
-from simulator.sampling.sampler import Sampler
+from simulator.sampling.sampler import Sampler, trials_of
 from simulator.studies.cases import Case, drops_differ, thresholds_among
 
 _CHUNKS_IN_A_BATCH = 16
+_LEAST_JOBS = 16
+_MOST_SHARING = 128
+"""Each tally that shares a draw holds some of its observations, so this bounds the memory."""
 
 
 class Counts(NamedTuple):
@@ -113,8 +116,9 @@ def _shared_rate(
 
 def _new_tally(case: Case, busy: bool, workers: Workers) -> Tally:
     world = case.setup.world.when(busy)
-    sampler = Sampler(world, case.model.base.needs, case.streams, device=workers.device)
-    sampler = replace(sampler, need=sampler.representation)  # all who get samples get the same
+    sampler = Sampler(
+        world, case.model.base.needs, case.streams, device=workers.device, is_paired=True
+    )
     reporting = case.setup.reporting
     return Tally(workers.keys(sampler, case.model, reporting), sampler, case.model, reporting)
 
@@ -143,46 +147,65 @@ def _batch_size(sampler: Sampler) -> int:
 
 
 def _run_round(tallies: list[Tally], batches: range, trials: int, workers: Workers) -> None:
-    """Tallies with the same sampler share its draws."""
+    """Tallies that differ only in their SNR or their detector share their draws."""
     sharing: dict[str, list[Tally]] = {}
     for tally in tallies:
-        sharing.setdefault(workers.keys(tally.sampler), []).append(tally)
+        sharing.setdefault(workers.keys(tally.sampler.draws), []).append(tally)
 
     def batches_of(group: list[Tally]) -> range:
         needed = -(-trials // _batch_size(group[0].sampler))
         return range(batches.start, min(batches.stop, needed))
 
-    jobs = (job for group in sharing.values() for job in _jobs(group, batches_of(group), trials))
-    workers.finish(jobs, sum(len(batches_of(group)) for group in sharing.values()))
+    groups = _split(list(sharing.values()), 1)
+    if workers.jobs != 1:  # too few jobs would leave workers idle
+        groups = _split(groups, -(-_LEAST_JOBS // sum(len(batches_of(x)) for x in groups)))
+    jobs = (job for group in groups for job in _jobs(group, batches_of(group), trials, workers))
+    workers.finish(jobs, sum(len(batches_of(group)) for group in groups))
 
 
-def _jobs(tallies: list[Tally], batches: range, trials: int) -> Iterator[Job]:
+def _split(groups: list[list[Tally]], least: int) -> list[list[Tally]]:
+    """Each in at least so many pieces, if it can be. That changes no number."""
+    pieces = []
+    for group in groups:
+        size = min(-(-len(group) // least), _MOST_SHARING)
+        pieces += [group[start : start + size] for start in range(0, len(group), size)]
+    return pieces
+
+
+class Judge(NamedTuple):
+    """What a worker needs of a tally."""
+
+    sampler_key: str
+    sampler: Sampler
+    model: Model
+    reporting: Reporting
+
+
+def _jobs(tallies: list[Tally], batches: range, trials: int, workers: Workers) -> Iterator[Job]:
     def deliver(place: int, counts: list[Any]) -> None:
         tallies[place].counts = tallies[place].counts.plus(Counts(*counts))
 
-    sampler = tallies[0].sampler
-    judges = [(tally.model, tally.reporting) for tally in tallies]
+    judges = [Judge(workers.keys(x.sampler), x.sampler, x.model, x.reporting) for x in tallies]
+    batch_size = _batch_size(tallies[0].sampler)
     for batch in batches:
-        size = min(_batch_size(sampler), trials - batch * _batch_size(sampler))
+        size = min(batch_size, trials - batch * batch_size)
         keys = [f"{tally.key} {batch} {size}" for tally in tallies]
-        yield Job(keys, partial(_count, sampler, judges, batch, size), deliver)
+        yield Job(keys, partial(_count, judges, batch, size), deliver)
 
 
-def _count(
-    sampler: Sampler,
-    judges: list[tuple[Model, Reporting]],
-    batch: int,
-    size: int,
-    wanted: list[int],
-) -> list[Any]:
+def _count(judges: list[Judge], batch: int, size: int, wanted: list[int]) -> list[Any]:
     """The counts of the wanted judges on one batch, as JSON."""
     totals = dict.fromkeys(wanted, Counts())
-    judges = [(model, reporting.fresh()) for model, reporting in judges]
-    for observation, streams in sampler.fresh().trials(size, batch * _CHUNKS_IN_A_BATCH):
-        for place in wanted:
-            model, reporting = judges[place]
-            counts = Counts.of(model, reporting.of_trials(observation, streams))
-            totals[place] = totals[place].plus(counts)
+    reportings = {place: judges[place].reporting.fresh() for place in wanted}
+    by_sampler: dict[str, list[int]] = {}
+    for place in wanted:
+        by_sampler.setdefault(judges[place].sampler_key, []).append(place)
+    panels = list(by_sampler.values())
+    samplers = [judges[places[0]].sampler.fresh() for places in panels]
+    for panel, observation, streams in trials_of(samplers, size, batch * _CHUNKS_IN_A_BATCH):
+        for place in panels[panel]:
+            reception = reportings[place].of_trials(observation, streams)
+            totals[place] = totals[place].plus(Counts.of(judges[place].model, reception))
     return [[np.asarray(value).tolist() for value in counts] for counts in totals.values()]
 
 

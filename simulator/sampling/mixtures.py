@@ -1,0 +1,125 @@
+"""A chunk's noise and signals, drawn once and then added at any strength.
+
+A power or a covariance is quadratic in the signal's amplitude. So its three terms serve every SNR
+of a curve, and only a converter or a detector that needs samples makes each SNR cost its samples.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from simulator.core import covariance
+from simulator.core.arrays import Complex, Int, Real, mean_power, power, window_edges
+from simulator.core.covariance import Terms
+from simulator.core.randomness import Streams
+from simulator.detectors.observation import Need, Observation
+from simulator.sampling.noises import like
+from simulator.sampling.world import Frontend
+
+
+class Mixture(Protocol):
+    def observe(self, amplitudes: Real, need: Need) -> Observation:
+        """With each user's signal at these amplitudes, (trials, users)."""
+
+
+class Arriving(NamedTuple):
+    """What one transmitter brings to the users in some trials, at an SNR of 0 dB."""
+
+    trials: Int
+    gains: Complex
+    samples: Complex
+    """(trials, users, samples), or with one row that all users share."""
+
+
+class DirectPowers:
+    """Powers in white noise, from their exact law. `gains` include the root of the energy."""
+
+    def __init__(
+        self, rng: Generator, gains: Complex, noise_powers: Real, frontend: Frontend
+    ) -> None:
+        self._gains = gains
+        self._frontend = frontend
+        drawn = covariance.power_noise(rng, gains.shape, frontend.samples, frontend.real)
+        self._noise = (noise_powers, *drawn)
+
+    def observe(self, amplitudes: Real, need: Need) -> Observation:
+        samples = self._frontend.samples
+        energies = covariance.energy_with(amplitudes * self._gains, *self._noise)
+        return Observation(energies / samples, need, samples, self._frontend.real)
+
+
+class DirectCovariances(NamedTuple):
+    """Covariances in white noise, from their exact law."""
+
+    terms: Terms
+    gains: Complex
+    frontend: Frontend
+
+    def observe(self, amplitudes: Real, need: Need) -> Observation:
+        data = self.terms.at(amplitudes * self.gains)
+        return Observation(data, need, self.frontend.samples, self.frontend.real)
+
+
+class Sampled:
+    """Every sample of the noise and of the signals."""
+
+    def __init__(
+        self,
+        noise: Any,
+        arriving: list[Arriving],
+        frontend: Frontend,
+        streams: Streams,
+        device: str,
+    ) -> None:
+        self._noise = noise
+        self._arriving = arriving
+        self._frontend = frontend
+        self._streams = streams
+        self._device = device
+        self._terms: dict[int, Terms] = {}
+
+    def observe(self, amplitudes: Real, need: Need) -> Observation:
+        frontend = self._frontend
+        if need == "samples" or not self._is_quadratic:
+            return Observation.of(self._samples(amplitudes), self._device).reduced(need)
+        gains = amplitudes * self._arriving[0].gains
+        if isinstance(need, int):
+            data = self._covariance_terms(need).at(gains)
+        else:
+            noise, cross, signal = self._power_terms
+            data = noise + 2 * (gains * cross).real + power(gains) * signal
+        return Observation(data, need, frontend.samples, frontend.real)
+
+    @property
+    def _is_quadratic(self) -> bool:
+        is_always_on = [len(one.trials) for one in self._arriving] == [len(self._noise)]
+        return is_always_on and isinstance(self._noise, np.ndarray) and not self._frontend.converter
+
+    def _samples(self, amplitudes: Real) -> Any:
+        iq = self._noise
+        for trials, gains, samples in self._arriving:
+            signal = like(iq, (amplitudes[trials] * gains)[..., None]) * like(iq, samples)
+            if len(trials) == len(iq):
+                signal += iq
+                iq = signal
+            else:
+                iq = iq + 0  # a copy, of an array or of a tensor
+                iq[trials] += signal
+        converter = self._frontend.converter
+        return converter.digitize(self._streams.rng("receivers"), iq) if converter else iq
+
+    @cached_property
+    def _power_terms(self) -> tuple[Real, Complex, Real]:
+        signal = self._arriving[0].samples
+        cross = np.vecdot(self._noise, signal) / self._frontend.samples
+        return mean_power(self._noise), cross, mean_power(signal)
+
+    def _covariance_terms(self, windows: int) -> Terms:
+        if windows not in self._terms:
+            edges = window_edges(self._frontend.samples, windows)
+            self._terms[windows] = Terms.of(self._noise, self._arriving[0].samples, edges)
+        return self._terms[windows]

@@ -1,0 +1,113 @@
+"""The shortcuts that make a curve fast, against the samples that they stand for."""
+
+import numpy as np
+import pytest
+from helpers import SIGNIFICANCE, SMALL, normal
+from scipy import stats
+
+import simulator as sim
+from simulator import channels, noise
+from simulator.core import covariance
+from simulator.core.phasors import phasor
+from simulator.core.randomness import Streams, complex_normal
+from simulator.sampling.sampler import Sampler
+
+WAYS = {
+    "multipath": {"channel": "multipath"},
+    "doppler": {"channel": channels.Rayleigh(doppler_hz=20_000)},
+    "offsets": {"receivers": sim.Receivers(30_000, 1.5)},
+    "real": {"channel": "multipath", "real_samples": True},
+    "one path": {"channel": channels.Multipath((0,), (0,)), "snr_db": (30, 0, -10)},
+}
+
+
+def observations(scenario, need, trials, **settings):
+    sampler = Sampler(scenario.world.when(True), need, Streams(1), **settings)
+    return sampler, [seen for seen, _ in sampler.trials(trials)]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_white_noise_is_drawn_directly_under_any_signal(way):
+    scenario = SMALL.replace(**{"samples": 40, "snr_db": 0, "signal": "ofdm", **WAYS[way]})
+    sampler, seen = observations(scenario, 2, 3000)
+    assert sampler.representation == 2
+    direct = np.concatenate([one.covariances(2) for one in seen])
+    iq = sim.sample(scenario, 3000, seed=2)
+    sampled = covariance.of_windows(iq, np.array([0, 20, 40]))
+    for statistic in (
+        lambda r: np.linalg.eigvalsh(r[:, 0])[:, 0],
+        lambda r: np.linalg.eigvalsh(r.sum(axis=1))[:, 1],
+        lambda r: r[:, 1, 2, 1].real + r[:, 1, 2, 1].imag,
+        lambda r: (r[:, 0, 0, 0] - r[:, 1, 0, 0]).real,
+    ):
+        assert stats.ks_2samp(statistic(direct), statistic(sampled)).pvalue > SIGNIFICANCE / 4
+    powers = np.concatenate([one.powers for one in observations(scenario, "powers", 3000)[1]])
+    assert stats.ks_2samp(powers[:, 0], (abs(iq[:, 0]) ** 2).mean(axis=1)).pvalue > SIGNIFICANCE
+
+
+@pytest.mark.parametrize("snr_db", [-10, (20, 0, -5), sim.Uniform(-5, 5)], ids=str)
+@pytest.mark.parametrize(
+    "world",
+    [{}, WAYS["doppler"], WAYS["real"], {"receivers": sim.Receivers(bits=3)}],
+    ids=["flat", "doppler", "real", "converter"],
+)
+def test_the_shared_terms_give_the_covariances_of_the_very_samples(world, snr_db):
+    scenario = SMALL.replace(noise="impulsive", snr_db=snr_db, **world)
+    (iq,), (covariances,), (powers,) = (
+        observations(scenario, need, 30, is_paired=True)[1] for need in ("samples", 4, "powers")
+    )
+    assert covariances.representation == 4
+    assert covariances.data == pytest.approx(iq.covariances(4), rel=1e-5, abs=1e-4)
+    assert powers.data == pytest.approx(iq.powers, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "world",
+    [{}, {"noise": "coloured"}, {"channel": "multipath"}, {"link": sim.network.Link(loss=0.3)}],
+    ids=str,
+)
+def test_a_point_depends_on_neither_the_other_points_nor_the_store(world, tmp_path):
+    study = {"detector": ["energy", "mme"], "trials": 1500, "store": tmp_path}
+    scenario = SMALL.replace(**world)
+    alone = sim.sweep(scenario, snr_db=[-12], detector=["mme"], trials=1500)
+    sim.sweep(scenario, snr_db=[-13], **study)
+    curve = sim.sweep(scenario, snr_db=[-13, -12, -11.99], **study)
+    assert curve["roc_pd"].sel(snr_db=[-12], detector=["mme"]).equals(alone["roc_pd"])
+    # With draws of their own, two such close points would differ by about 25 detections.
+    assert (abs(curve["detections"].diff("snr_db")[-1]) <= 6).all()
+
+
+def test_samples_at_other_snrs_are_not_paired():
+    first, second = (sim.sample(SMALL.replace(snr_db=snr_db)) for snr_db in (-30, -31))
+    assert abs(np.corrcoef(first.ravel(), second.ravel())[0, 1]) < 0.1
+
+
+def test_the_smallest_eigenvalue_survives_a_strong_signal_of_low_rank():
+    scenario = SMALL.replace(users=5, snr_db=100, channel="multipath")
+    (seen,) = observations(scenario, 1, 100)[1]
+    assert np.linalg.eigvalsh(seen.data)[..., :2] == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize("rank", [0, 1, 3, 6])
+def test_the_root_of_a_singular_matrix(rank):
+    columns = normal(np.random.default_rng(rank), 50, 6, rank) * 10.0 ** -np.arange(rank)
+    matrices = columns @ columns.conj().mT
+    factors = covariance.root(matrices)
+    assert factors @ factors.conj().mT == pytest.approx(matrices, abs=1e-12)
+
+
+def test_the_polynomials_agree_with_numpy():
+    cycles = np.linspace(-1e6, 1e6, 100_003)
+    assert phasor(cycles) == pytest.approx(np.exp(2j * np.pi * (cycles % 1)), abs=5e-7)
+    words = np.random.default_rng(0).integers(2**64, size=10_000, dtype=np.uint64).view(np.uint32)
+    radii, angles = (words.reshape(2, -1) + [[0.5], [0]]) / 2**32
+    exact = np.sqrt(-np.log(radii)) * np.exp(2j * np.pi * angles)
+    assert complex_normal(np.random.default_rng(0), (10_000,)) == pytest.approx(exact, abs=1e-5)
+
+
+@pytest.mark.parametrize(("correlation", "samples"), [(0.5, 16), (-0.9, 7), (0.999, 50), (0, 1)])
+def test_coloured_noise_has_its_spectrum(correlation, samples):
+    drawn = noise.Coloured(correlation).samples(np.random.default_rng(0), 1000, 7, samples)
+    density = abs(1 - correlation * np.exp(2j * np.pi * np.arange(samples) / samples)) ** -2
+    measured = (abs(np.fft.fft(drawn, norm="ortho")) ** 2).mean(axis=(0, 1))
+    assert measured == pytest.approx(density / density.mean(), rel=4 / np.sqrt(7000))
