@@ -21,6 +21,22 @@ from simulator.core.display import markdown_table
 ROUNDS = 5
 SIZES = [(2, 5000), (3, 7000), (5, 5000), (5, 50_000), (8, 5000), (16, 5000)]
 WORLD = sim.Scenario(signal="gaussian", channel="rayleigh", snr_db=-15, frame_s=0.1)
+CURVE_DB = range(-22, -11)
+MOVING = {
+    "multipath": {"channel": "multipath"},
+    "Doppler": {"channel": sim.channels.Rayleigh(doppler_hz=50)},
+    "frequency offsets": {"receivers": sim.Receivers(frequency_offset_hz=200)},
+}
+CURVES = [
+    ("white noise, flat channel", {}, 200, 10_000),
+    ("impulsive noise", {"noise": "impulsive"}, 25, 1000),
+    ("coloured noise", {"noise": "coloured"}, 25, 1000),
+    *((name, fields, 25, 1000) for name, fields in MOVING.items()),
+    ("a converter of 3 bits", {"receivers": sim.Receivers(bits=3)}, 6, 320),
+    ("`Subband`", {"detector": "subband"}, 4, 100),
+    ("cyclic AdaBoost", {"detector": "cyclic-adaboost"}, 0.75, 20),
+]
+"""(name, fields, target, trials at each SNR)."""
 
 
 def seconds_each(job, count):
@@ -42,12 +58,24 @@ def sweep(scenario, count):
     sim.sweep(scenario, trials=count // 2, progress=False)
 
 
+def curve(scenario, count):
+    """A unit is a busy trial at one SNR. The curve's idle trials are part of its cost."""
+    sim.sweep(scenario, snr_db=CURVE_DB, trials=count // len(CURVE_DB), progress=False)
+
+
 def simulate(scenario, count):
     sim.simulate(scenario, count * scenario.frame_s)
 
 
 def jobs(baseline):
     """(name, target, their seconds for a unit, our job, how many units of it to time)."""
+    for name, fields, target, trials in CURVES:
+        ours = partial(curve, trained(signal="ofdm", **fields))
+        theirs = partial(baseline["sweep"], 5, 5000)
+        yield f"a curve, {name}", target, theirs, ours, trials * len(CURVE_DB)
+    for name, fields in MOVING.items():
+        ours = partial(simulate, trained(signal="ofdm", **fields))
+        yield f"`simulate`, {name}", 10, partial(baseline["network"], 5, 5000), ours, 2000
     for users, samples in SIZES:
         scenario, size = (
             trained(users=users, samples=samples),

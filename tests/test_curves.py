@@ -100,7 +100,7 @@ def test_the_polynomials_agree_with_numpy():
     cycles = np.linspace(-1e6, 1e6, 100_003)
     assert phasor(cycles) == pytest.approx(np.exp(2j * np.pi * (cycles % 1)), abs=5e-7)
     words = np.random.default_rng(0).integers(2**64, size=10_000, dtype=np.uint64).view(np.uint32)
-    radii, angles = (words.reshape(2, -1) + [[0.5], [0]]) / 2**32
+    radii, angles = (words.reshape(2, -1) + np.array([[0.5], [0]])) / 2**32
     exact = np.sqrt(-np.log(radii)) * np.exp(2j * np.pi * angles)
     assert complex_normal(np.random.default_rng(0), (10_000,)) == pytest.approx(exact, abs=1e-5)
 
@@ -111,3 +111,10 @@ def test_coloured_noise_has_its_spectrum(correlation, samples):
     density = abs(1 - correlation * np.exp(2j * np.pi * np.arange(samples) / samples)) ** -2
     measured = (abs(np.fft.fft(drawn, norm="ortho")) ** 2).mean(axis=(0, 1))
     assert measured == pytest.approx(density / density.mean(), rel=4 / np.sqrt(7000))
+
+
+def test_a_told_snr_does_not_depend_on_the_waveform_around_the_window():
+    fields = {"signal": "am", "samples": 33, "snr_db": 0, "detector": sim.detectors.Informed("mrc")}
+    echo = channels.Multipath((0, 90), (0, -100))
+    (seen,) = observations(SMALL.replace(channel=echo, **fields), "powers", 1000)[1]
+    assert stats.kstest(seen.snr.ravel(), "expon").pvalue > SIGNIFICANCE

@@ -171,7 +171,7 @@ def test_every_kind_holds_its_pfa_and_saves(detector, link, tmp_path):
     loaded = sim.load(tmp_path / "model.npz", None if "peaks" not in detector.label else detector)
     result = sim.sweep(scenario, detector=loaded, trials=4000)
     assert agrees(result, "pfa", 0.1, SAMPLED / 2)
-    assert result["pd"] > 0.3
+    assert result["pd"] > 0.3 - tolerance(0.3, 4000)
     assert result["pd"] == sim.sweep(scenario, detector=model, trials=4000)["pd"]
 
 

@@ -184,9 +184,11 @@ def test_a_dask_cluster_gives_the_same_though_a_worker_is_killed(tmp_path):
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The sizes of the batches that were really drawn."""
+    """The sizes of the batches that were really counted, one for each rate."""
     sizes, count = [], monte_carlo._count
-    monkeypatch.setattr(monte_carlo, "_count", lambda *job: sizes.append(job[3]) or count(*job))
+    monkeypatch.setattr(
+        monte_carlo, "_count", lambda *job: sizes.extend([job[2]] * len(job[3])) or count(*job)
+    )
     return sizes
 
 

@@ -63,7 +63,9 @@ class Transmissions(NamedTuple):
             return arrival.flat_gains(channel, self.streams, len(self.trials), world.frontend)
         waveform = self._waveform(world, signal)
         _, arrived = self._arriving(world, waveform)
-        return np.sqrt(mean_power(arrived) / (mean_power(waveform)[:, None] + _TINY))
+        before, _ = world.propagation.margins
+        sent = waveform[:, before : before + world.frontend.samples]
+        return np.sqrt(mean_power(arrived) / (mean_power(sent)[:, None] + _TINY))
 
     def _waveform(self, world: World, signal: Signal) -> Complex:
         assert world.propagation
