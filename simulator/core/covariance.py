@@ -70,6 +70,8 @@ class Terms(NamedTuple):
 
     def at(self, gains: Complex) -> Complex:
         """The covariances with the signal at these gains, (trials, users)."""
+        if not gains.any():
+            return self.noise
         return _combined(*self, np.ascontiguousarray(gains, np.complex128))
 
 

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.core.arrays import Bool, Real, runs, to_db
+from simulator.core.arrays import Bool, Real, from_db, runs, to_db
 from simulator.core.progress import progress
-from simulator.scanning.search.boxes import Box, find_boxes
+from simulator.scanning.search.boxes import Box
 from simulator.scanning.search.doubts import doubt
 from simulator.scanning.search.edges import Edges
 from simulator.scanning.search.floor import Floor
 from simulator.scanning.search.lines import LISTED, is_lone_spur
 from simulator.scanning.search.merging import are_one_signal, are_pieces, bridged, joined, trains
 from simulator.scanning.search.pulses import pulse_band, pulses
+from simulator.scanning.search.pursuit import find_boxes
 from simulator.scanning.search.shape import mean_of
 from simulator.scanning.search.spectrograms import Cells, Spectrogram
 from simulator.scanning.search.splatter import without_ringing, without_splatter
@@ -161,7 +162,7 @@ def _pulses(spectrogram: Spectrogram, floor: Floor, known: list[Emission]) -> li
     hop = spectrogram.hop
     covered: Bool = np.zeros(spectrogram.rows + 3, bool)
     for start, stop, low, high, snr_db, _ in known:
-        if 10 ** (snr_db / 10) * (high - low) > spectrogram.columns / 2:
+        if from_db(snr_db) * (high - low) > spectrogram.columns / 2:
             covered[max(start // hop - 1, 0) : stop // hop + 2] = True
     found = []
     for start, stop in pulses(spectrogram, covered):

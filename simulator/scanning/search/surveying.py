@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from simulator.core.arrays import Real, to_db
-from simulator.scanning.search.boxes import find_boxes
 from simulator.scanning.search.floor import Floor
 from simulator.scanning.search.lines import blinking_lines, could_be_spur, steady_lines
+from simulator.scanning.search.pursuit import find_boxes
 from simulator.scanning.search.shape import averaged, floor_under, mean_of, pooled, smoothed
 from simulator.scanning.search.spectrograms import Cells
 from simulator.scanning.search.tiles import Tiles
