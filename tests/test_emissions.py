@@ -210,6 +210,18 @@ def test_a_weak_channel_beside_strong_ones_is_not_their_splatter(span, levels_db
     assert found["snr_db"].item() == pytest.approx(levels_db[1], abs=1.5)
 
 
+@pytest.mark.parametrize("span", [(0, LENGTH), (50_000, 150_000)])
+@pytest.mark.parametrize("is_sent", [True, False])
+@pytest.mark.parametrize(("strong_db", "width"), [(40, 0.02375), (50, 0.02)])
+def test_a_channel_between_far_stronger_ones_is_free_only_if_idle(span, is_sent, strong_db, width):
+    iq = noise()
+    for seed, low in enumerate([0.088, 0.138], 2):
+        iq += emission(*span, low, low + width, strong_db, seed)
+    iq += is_sent * emission(*span, 0.113, 0.113 + width, 6)
+    grid = sim.scan(iq).grid.sel(time=slice(60_000, 140_000), frequency=slice(0.12, 0.128))
+    assert (grid == is_sent).all()
+
+
 def test_a_short_reply_is_not_the_packet_s_splatter():
     iq = (
         noise()

@@ -80,7 +80,7 @@ def search(cells: Cells, quiet: Cells | None = None, is_vouched: bool = False) -
     elif isinstance(cells, Spectrogram) and (reason := doubt(surveyed, idle, floor, cells)):
         return Search(reason, floor, spectrum)
     del idle
-    boxes, pumped = _boxes(cells, floor, surveyed if len(surveyed) == cells.rows else None)
+    boxes, unsure = _boxes(cells, floor, surveyed if len(surveyed) == cells.rows else None)
     if isinstance(cells, Spectrogram):
         found = _in_samples(boxes, cells, floor, spectrum)
     else:
@@ -88,29 +88,31 @@ def search(cells: Cells, quiet: Cells | None = None, is_vouched: bool = False) -
         found = Search(
             None, floor, spectrum, emissions + _lines(floor, cells.rows), _missing(cells)
         )
-    found.unknown.extend(_coarse(box, cells) for box in pumped)
+    found.unknown.extend(_coarse(box, cells) for box in unsure)
     return found
 
 
 def _boxes(cells: Cells, floor: Floor, whole: Real | None) -> tuple[list[Box], list[Box]]:
-    """And the rows in which a pumped floor could hide one.
+    """And the places where a pumped floor or a skirt could hide one.
 
     It goes a segment at a time, so that memory does not grow with the recording.
     """
     count = -(-cells.rows // max(_SEGMENT_CELLS // cells.columns, _LEAST_SEGMENT))
     cuts = (np.arange(count + 1) * cells.rows // count).tolist()
     boxes = []
-    pumped = []
+    unsure = []
     for start, stop in progress(pairwise(cuts), count, "Searching"):
         levels = floor.levels(cells.read(start, stop) if whole is None else whole[start:stop])
-        for box in find_boxes(levels.cells, floor.tiles, floor.trust, cells):
+        found, hiding = find_boxes(levels.cells, floor.tiles, floor.trust, cells)
+        unsure += [Box(x.start + start, x.stop + start, x.low, x.high) for x in hiding]
+        for box in found:
             if 2 * np.count_nonzero(box.level > levels.margins[box.start : box.stop]) > box.rows:
                 box.start += start
                 box.stop += start
                 boxes.append(box)
         for first, last in (runs(levels.is_doubtful) + start).tolist():
-            pumped.append(Box(first, last, 0, cells.columns))
-    return joined(boxes, are_one_signal if cells.has_splatter else are_pieces), pumped
+            unsure.append(Box(first, last, 0, cells.columns))
+    return joined(boxes, are_one_signal if cells.has_splatter else are_pieces), unsure
 
 
 def _coarse(box: Box, cells: Cells) -> Emission:

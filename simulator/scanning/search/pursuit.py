@@ -17,14 +17,15 @@ from simulator.scanning.search.tiles import Tiles, stands_out
 _CLEAN = 1.5
 
 
-def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> list[Box]:
-    """The boxes in cells of floor 1.
+def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> tuple[list[Box], list[Box]]:
+    """The boxes in cells of floor 1, and the places where their skirts could hide another.
 
     `trust` is below 1 in the columns where a steady line makes a gap hard to see.
     """
     left = levels.copy()
     depth = float(DEPTH) if kind.has_splatter else math.inf
     boxes = []
+    hiding = []
     for seed in tiles.seeds(left):
         edges = np.array(seed)
         contrast = fit(left, edges, trust, kind.looks, kind.least_excess, depth)
@@ -35,10 +36,10 @@ def find_boxes(levels: Real, tiles: Tiles, trust: Real, kind: Cells) -> list[Box
         if not is_real:
             continue
         if kind.has_splatter and box.splatters:
-            remove_skirt(left, box, kind.looks)
+            hiding += remove_skirt(left, box, kind.looks)
             remove_clicks(left, box.start, box.stop, box.low, box.high, box.power)
         boxes.append(box)
-    return boxes
+    return boxes, hiding
 
 
 def _measure(box: Box, levels: Real, left: Real, kind: Cells) -> bool:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from simulator.core.arrays import Int, Real
+from simulator.core.arrays import Int, Real, runs
 from simulator.core.compiled import kernel
 from simulator.scanning.search.boxes import CLICK, DROWNED, SPLATTERS, Box
 
@@ -14,10 +14,15 @@ _FLANK_ROWS = (1, 8)
 _SKIRT_SLICES = 5
 _SKIRT_ROWS = 32
 _SKIRT_LOOKS = 64
+_RAISED = 1.5
+"""Power this far above the floor is not free, even where it is taken for a skirt."""
 
 
-def remove_skirt(cells: Real, box: Box, looks: float) -> None:
-    """Divide the box's rows by what falls away from it on either side, and only while it is on."""
+def remove_skirt(cells: Real, box: Box, looks: float) -> list[Box]:
+    """Divide the box's rows by what falls away from it on either side, and only while it is on.
+
+    Returns the places where that may have hidden a weak neighbour.
+    """
     clicks = min(2, (box.rows - 1) // 2)
     slices = min(max(box.rows // 4, 1), _SKIRT_SLICES)
     first, rows = box.start + clicks, box.rows - 2 * clicks
@@ -42,6 +47,9 @@ def remove_skirt(cells: Real, box: Box, looks: float) -> None:
     cells[box.start : box.stop, low:high] /= 1 + 1.5 * skirt[low:high]
     box.skirt = _span(skirt > 1)
     box.drowned = _span(skirt > DROWNED)
+    is_raised = (skirt > 0.1) & (excess > _RAISED)
+    is_raised[box.low : box.high] = False
+    return [Box(box.start, box.stop, *columns) for columns in runs(is_raised).tolist()]
 
 
 def _span(mask: np.ndarray) -> tuple[int, int]:

@@ -116,7 +116,8 @@ def _idle(levels: Real, floor: Floor, kind: Cells) -> tuple[Real, Real]:
         if least < _CLEAR_EXCESS:
             tiles = floor.tiles.raised_for(idle, from_below=True)
         tiles = replace(tiles, thresholds=np.maximum(tiles.thresholds, 1 + least))
-        for box in find_boxes(idle, tiles, floor.trust, kind):
+        boxes, _ = find_boxes(idle, tiles, floor.trust, kind)
+        for box in boxes:
             is_spur = could_be_spur(box, kind.columns)
             # What is wide, faint and always there is more likely an error of the rough floor.
             is_steady = box.rows > _STEADY * len(levels) and not is_spur
