@@ -273,7 +273,7 @@ class Scan:
     def _pairs(self) -> list[tuple[Part, Verdicts]]:
         return list(zip(self.parts, self.verdicts, strict=True))
 
-    @property
+    @cached_property
     def _idle(self) -> list[Bool]:
         return [
             found.decided & ~(found.decision | part.busy | part.unknown_in(part.band))

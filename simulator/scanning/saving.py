@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 from simulator.core.files import FilePath, write_csv
 from simulator.recordings import PowerLog, Recording, sigmf_files
 from simulator.recordings.sigmf_files import Annotation
+from simulator.recordings.sigmf_metadata import META
 
 if TYPE_CHECKING:
     import pandas
-
-META = ".sigmf-meta"
 
 
 def save(findings: pandas.DataFrame, recording: Recording | PowerLog, path: FilePath) -> None:
