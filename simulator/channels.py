@@ -10,7 +10,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Complex, Real, from_db, power
-from simulator.core.compiled import kernel
+from simulator.core.filtering import echoed
 from simulator.core.models import model
 from simulator.core.phasors import phasor
 from simulator.core.protocols import Catalog, declares, overrides
@@ -160,28 +160,7 @@ class Rayleigh(FlatChannel, Channel):
             part = slice(first, first + _KNOTS_PER_CYCLE)
             paths = phasor(shifts_hz * time_s[:, None, part, None] + phases)
             knots[:, :, part] = paths.sum(axis=-1) * _SCATTERERS**-0.5
-        waveform = np.require(waveform, np.complex64, ["C", "W"])
-        return _faded(waveform.view(np.float32), knots, step).view(np.complex64)
-
-
-@kernel
-def _faded(pairs: Real, knots: Complex, step: int) -> Real:
-    """Interleaved I and Q times a gain that runs straight from knot to knot."""
-    trials, users, count = knots.shape
-    faded = np.empty((trials, users, pairs.shape[1]), np.float32)
-    for t in range(trials):
-        for user in range(users):
-            for knot in range(count - 1):
-                first = knots[t, user, knot]
-                slope = (knots[t, user, knot + 1] - first) * np.float32(1 / step)
-                sent = pairs[t, 2 * knot * step : 2 * (knot + 1) * step]
-                arrived = faded[t, user, 2 * knot * step : 2 * (knot + 1) * step]
-                for n in range(len(sent) // 2):
-                    real = first.real + slope.real * np.float32(np.int32(n))
-                    imaginary = first.imag + slope.imag * np.float32(np.int32(n))
-                    arrived[2 * n] = real * sent[2 * n] - imaginary * sent[2 * n + 1]
-                    arrived[2 * n + 1] = real * sent[2 * n + 1] + imaginary * sent[2 * n]
-    return faded
+        return echoed(waveform, np.zeros(1, int), knots[..., None], step)
 
 
 @model(tag="channels.Rician")
@@ -266,8 +245,7 @@ class Multipath(Channel):
     def apply(self, rng: Generator, waveform: Complex, users: int, timing: Timing) -> Complex:
         shares = from_db(self.powers_db) / from_db(self.powers_db).sum()
         taps = complex_normal(rng, (len(waveform), users, len(shares)))
-        echoes = np.stack([np.roll(waveform, delay, axis=1) for delay in self.delays_samples], 1)
-        return (taps * np.sqrt(shares, dtype=np.float32)) @ echoes
+        return echoed(waveform, np.array(self.delays_samples), (taps * np.sqrt(shares))[:, :, None])
 
 
 CATALOG: Catalog = {

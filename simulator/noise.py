@@ -9,7 +9,8 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Bool, Complex, Real, from_db
-from simulator.core.compiled import kernel
+from simulator.core.compiled import helper, kernel
+from simulator.core.lanes import WIDTH, load, store
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
 from simulator.core.randomness import complex_normal
@@ -20,7 +21,7 @@ from simulator.setting import Setting
 
 __all__ = ["CATALOG", "Coloured", "Gaussian", "Impulsive", "Noise", "Recorded", "WorstCase"]
 
-_ROWS_AT_ONCE = 5
+_LEAP = WIDTH // 2
 Uncertainty = Annotated[NonNegative, Field(le=30)]
 
 
@@ -143,27 +144,39 @@ class Coloured(Noise):
 @kernel
 def _correlate(rows: Complex, correlation: float) -> None:
     """x[n] = ρ·x[n − 1] + w[n] around a circle, at the power of w."""
-    count, samples = rows.shape
+    samples = rows.shape[1]
     around = correlation**samples
     gain = np.sqrt((1 - correlation**2) * (1 - around) / (1 + around))
     # Earlier samples than these have no weight left when the circle closes.
     memory = min(samples, int(20 / (1 - abs(correlation))))
-    rho, scale = np.float32(correlation), np.float32(gain)
-    for first in range(0, count, _ROWS_AT_ONCE):
-        block = rows[first : first + _ROWS_AT_ONCE]
-        last = np.zeros(len(block), np.complex64)
-        for row in range(len(block)):
-            total = 0j
-            for index in range(samples - memory, samples):
-                total = correlation * total + block[row, index]
-            last[row] = total * gain / (1 - around)
-        # Across the rows, since each sample of one must wait for the sample before.
-        for index in range(samples):
-            for row in range(len(block)):
-                before, value = last[row], block[row, index]
-                real = rho * before.real + scale * value.real
-                last[row] = complex(real, rho * before.imag + scale * value.imag)
-                block[row, index] = last[row]
+    weights = (gain * correlation ** np.arange(_LEAP)).astype(np.float32)
+    fading = np.float32(correlation**_LEAP)
+    padded = np.zeros(samples + 2 * _LEAP, np.complex64)
+    result = np.empty_like(padded)
+    white, coloured = padded.view(np.float32), result.view(np.float32)
+    for row in rows:
+        last = 0j
+        for index in range(samples - memory, samples):
+            last = correlation * last + row[index]
+        padded[_LEAP - 1] = last / (1 - around)
+        _copy(row, padded[_LEAP:], samples)
+        # Each sample would wait for the one before, so each starts from the one a leap before.
+        leap = weights[0] * load(white, 0)
+        for first in range(WIDTH, WIDTH + 2 * samples, WIDTH):
+            fresh = 0.0
+            for lag in range(_LEAP):
+                fresh += weights[lag] * load(white, first - 2 * lag)
+            leap = fading * leap + fresh
+            store(coloured, first, leap)
+        _copy(result[_LEAP:], row, samples)
+
+
+@helper
+def _copy(source: Complex, target: Complex, count: int) -> None:
+    """Many times as fast as numba's assignment to a slice."""
+    origin, destination = source.view(np.float32), target.view(np.float32)
+    for index in range(2 * count):
+        destination[index] = origin[index]
 
 
 @model(tag="noise.Recorded")

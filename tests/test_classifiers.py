@@ -59,7 +59,11 @@ def test_far_out_features_do_not_overrule_a_robust_module(features):
     learned = sim.sweep(scenario, detector=Learned(features, Median()))
     plain = sim.sweep(scenario, detector=Custom(lambda p: np.median(p, axis=1), on="powers"))
     assert agree(learned, plain, "pfa")
-    assert learned["pfa"] == pytest.approx(0.18, abs=tolerance(0.18, 10_000, 20_000))
+    powers = np.random.default_rng(0).gamma(1000, size=(200_000, 10))
+    threshold = np.quantile(np.median(powers, axis=1), 0.9)
+    powers[:, 0] = np.inf
+    pfa = np.mean(np.median(powers, axis=1) > threshold)
+    assert learned["pfa"] == pytest.approx(pfa, abs=tolerance(pfa, 10_000, 20_000))
 
 
 def test_training_learns_which_user_is_strong():

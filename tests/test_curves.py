@@ -99,10 +99,20 @@ def test_the_root_of_a_singular_matrix(rank):
 def test_the_polynomials_agree_with_numpy():
     cycles = np.linspace(-1e6, 1e6, 100_003)
     assert phasor(cycles) == pytest.approx(np.exp(2j * np.pi * (cycles % 1)), abs=5e-7)
-    words = np.random.default_rng(0).integers(2**64, size=10_000, dtype=np.uint64).view(np.uint32)
-    radii, angles = (words.reshape(2, -1) + np.array([[0.5], [0]])) / 2**32
-    exact = np.sqrt(-np.log(radii)) * np.exp(2j * np.pi * angles)
-    assert complex_normal(np.random.default_rng(0), (10_000,)) == pytest.approx(exact, abs=1e-5)
+
+
+@pytest.mark.parametrize("count", [0, 7, 256, 10_000])
+def test_normals_are_box_muller_on_the_bits_of_numpy_s_generator(count):
+    states = np.random.default_rng(0).integers(2**64, size=(3, min(count, 256)), dtype=np.uint64)
+    generator = np.random.SFC64()
+    words = np.empty((states.shape[1], 40), np.uint64)
+    for row, state in zip(words, states.T, strict=True):
+        generator.state = generator.state | {"state": {"state": np.append(state, np.uint64(0))}}
+        row[:] = generator.random_raw(40)
+    radii, angles = np.split(words.T.copy().view(np.uint32) / 2**32, 2, axis=1)
+    exact = np.sqrt(-np.log(radii + 2**-33)) * np.exp(2j * np.pi * angles)
+    drawn = complex_normal(np.random.default_rng(0), (count,))
+    assert drawn == pytest.approx(exact.ravel()[:count], abs=2e-5)
 
 
 @pytest.mark.parametrize(("correlation", "samples"), [(0.5, 16), (-0.9, 7), (0.999, 50), (0, 1)])
@@ -118,3 +128,33 @@ def test_a_told_snr_does_not_depend_on_the_waveform_around_the_window():
     echo = channels.Multipath((0, 90), (0, -100))
     (seen,) = observations(SMALL.replace(channel=echo, **fields), "powers", 1000)[1]
     assert stats.kstest(seen.snr.ravel(), "expon").pvalue > SIGNIFICANCE
+
+
+class WhiteBySamples:
+    def samples(self, rng, trials, users, samples):
+        return complex_normal(rng, (trials, users, samples))
+
+
+@pytest.mark.parametrize("detector", ["energy", "max-eigenvalue"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        *WAYS.values(),
+        {"channel": "multipath", "primaries": [sim.Primary(), sim.Primary(snr_db=-6)]},
+        {"channel": "multipath", "users": 7, "cooperation": sim.network.Clusters(2)},
+        {"channel": "rayleigh", "mobility": sim.mobility.RandomWaypoint(speed_mps=3000)},
+    ],
+    ids=[*WAYS, "two primaries", "clusters", "fast users"],
+)
+def test_a_run_draws_white_noise_directly_under_any_signal(way, detector):
+    fields = {"samples": 40, "snr_db": -3, "signal": "ofdm", "detector": detector}
+    if way.keys() & {"cooperation", "mobility"}:
+        fields["places"] = sim.Places()
+    scenario = SMALL.replace(**fields | way)
+    direct, sampled = (
+        sim.simulate(one, 2000 * one.frame_s, seed=3).trace
+        for one in (scenario, scenario.replace(noise=WhiteBySamples()))
+    )
+    for busy in (False, True):
+        scores = (x["score"].values[x["busy"].values == busy] for x in (direct, sampled))
+        assert stats.ks_2samp(*scores).pvalue > SIGNIFICANCE / 2

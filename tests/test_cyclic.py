@@ -73,6 +73,15 @@ def test_refusals(iq, size, cause):
         cyclic.profile(iq, size)
 
 
+@pytest.mark.parametrize("size", [4, 12, 16, 20, 28, 32, 44, 64])
+@pytest.mark.parametrize("samples", [64, 333, 1440, 5000])
+def test_the_kernel_gives_the_profile_that_torch_does(size, samples):
+    iq = normal(np.random.default_rng(size), 2, samples) + np.exp(0.7j * np.arange(samples))
+    kernel, torch = (cyclic.profile_and_density(iq, size, device) for device in ("cpu", "cpu:0"))
+    for found, expected in zip(kernel, torch, strict=True):
+        assert found == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
 def test_the_strip_analyzer_is_its_definition():
     iq, size = normal(np.random.default_rng(0), 96), 8
     lags, time = np.arange(-4, 4), np.arange(96)

@@ -188,3 +188,17 @@ def test_a_bad_module_is_refused_by_its_method(features, module, message):
 def test_inputs_beyond_the_limit_are_refused_at_once():
     with pytest.raises(ValueError, match=r"trials: .*limit"):
         sim.train(SMALL, detector=D.Learned("iq", dense(2400), trials=10**6))
+
+
+def test_a_few_held_out_trials_do_not_count_as_having_learned_nothing():
+    with pytest.warns(UserWarning, match="too few trials are held out"):
+        sim.train(SMALL, detector=D.Learned("energies", dense(3), 30, steps=20))
+
+
+def test_overlapping_sequences_score_as_they_do_alone():
+    from simulator.detectors.networks import CNNLSTM
+
+    network = CNNLSTM(4, 4).eval()
+    frames = torch.tensor(np.random.default_rng(0).normal(size=(9, 2, 3, 3)), dtype=torch.float32)
+    sequences = torch.stack([frames[first : first + 4] for first in range(6)])
+    assert torch.allclose(network(sequences), network(sequences.flip(0)).flip(0), atol=1e-6)

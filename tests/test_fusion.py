@@ -80,7 +80,9 @@ def test_three_bits_come_within_three_tenths_of_a_decibel():
 @pytest.mark.parametrize(("users", "pfa"), [(1, 0.1), (1, 0.01), (3, 0.1), (5, 0.001)])
 def test_one_bit_is_nearly_the_best_vote_and_always_finds_a_strong_signal(users, pfa):
     scenario = SMALL.replace(users=users, pfa=pfa)
-    result = sim.sweep(scenario, detector=[D.Fused(bits=1), "vote"], snr_db=range(-12, 0))
+    result = sim.sweep(
+        scenario, detector=[D.Fused(bits=1), "vote"], snr_db=range(-12, 0), repeats=4
+    )
     fused, vote = sim.snr_for_pd(result).values
     assert fused < vote + 0.3
     assert (result["pd"].sel(snr_db=-1) == 1).all()

@@ -36,7 +36,7 @@ def test_reputation_holds_pfa_when_those_it_trusts_lose_most_reports():
 )
 def test_tracking_hard_decisions_loses_no_strong_signal(inner):
     scenario = SMALL.replace(detector=detectors.Tracked(inner), snr_db=20, pfa=0.01)
-    metrics = sim.simulate(scenario, 2000).metrics
+    metrics = sim.simulate(scenario, 8000).metrics
     assert metrics.pd > 0.995
     assert agrees(metrics, "pfa", 0.01, held=0.01)
 

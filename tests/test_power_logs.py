@@ -1,4 +1,5 @@
 import gzip
+import re
 import struct
 
 import numpy as np
@@ -127,3 +128,13 @@ def test_a_cropped_hop_is_centred_on_its_band(tmp_path):
     log = read(tmp_path, f"2024-01-02, 10:00:00, 1000, 2200, 100.00, 1, {cells}\n")
     assert log.power_db.tolist() == [list(range(14))]
     assert (log.low_hz[0], log.high_hz[-1]) == (900, 2300)
+
+
+@pytest.mark.parametrize("form", ["table", "binary"])
+def test_powers_that_are_not_in_decibels_give_the_same_log(tmp_path, form):
+    content = soapy_binary()
+    for sweep in LEVELS:
+        content = content.replace(sweep.tobytes(), (10 ** (sweep / 10)).tobytes())
+    if form == "table":
+        content = re.sub(r"-\d\d\.\d\d", lambda x: str(10 ** (float(x[0]) / 10)), table())
+    assert read(tmp_path, content).power_db == pytest.approx(LEVELS, abs=1e-3)

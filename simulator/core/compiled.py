@@ -17,6 +17,8 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
+# Counting the references to each slice can cost more than the arithmetic on it.
+_LEAN = _OPTIONS | {"_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,8 +35,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def lean_kernel(function: Any) -> Callable[..., Any]:
+    """A kernel that neither creates nor returns an array, and in which slices cost nothing."""
+    function.options = _LEAN
+    return kernel(function)
+
+
 def helper(function: Any) -> Any:
-    """Let kernels call `function`."""
+    """Let kernels call `function`. In a lean kernel it is lean too."""
     function.is_helper = True
     return function
 
@@ -43,14 +51,18 @@ def helper(function: Any) -> Any:
 def _compiled(function: Any) -> Any:
     from numba import njit
 
+    from simulator.core import lane_types, lanes
+
     # numba's cache notices changes only in the kernel's own file, so its name covers the others.
-    files = sorted({inspect.getfile(one) for one in _helpers_of(function)})
+    used: list[Any] = [lanes, lane_types, *_helpers_of(function)]
+    files = sorted({__file__, *map(inspect.getfile, used)})
     checksum = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
     function.__qualname__ += f"_{checksum:x}"
+    options = getattr(function, "options", _OPTIONS)
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # there is no folder that numba may write to
-        return njit(**_OPTIONS)(function)
+        return njit(**options)(function)
 
 
 def _helpers_of(function: Any) -> list[Any]:

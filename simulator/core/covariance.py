@@ -8,10 +8,20 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Complex, Int, Real, to_real
-from simulator.core.compiled import helper, kernel
+from simulator.core.compiled import helper, kernel, lean_kernel
+from simulator.core.lanes import (
+    WIDTH,
+    Lanes,
+    complex_buffer,
+    complexes,
+    groups_of,
+    load_some,
+    rows_of,
+    sum_across,
+)
 from simulator.core.randomness import complex_normal
 
-_TILE = 512
+_TILE = 256
 _ROUNDING = 1e-15
 
 
@@ -22,9 +32,8 @@ def of_windows(iq: Complex, edges: Int) -> Complex:
     """
     trials, users, _ = iq.shape
     result = np.zeros((trials, len(edges) - 1, users, users), np.complex128)
-    _accumulate(
-        np.require(iq, np.complex64, ["C", "W"]), edges, result, np.empty((2, users, _TILE))
-    )
+    tile = complex_buffer((users, _TILE // WIDTH), float)
+    _accumulate(rows_of(iq), edges, result, tile)
     return result
 
 
@@ -72,7 +81,9 @@ class Terms(NamedTuple):
         """The covariances with the signal at these gains, (trials, users)."""
         if not gains.any():
             return self.noise
-        return _combined(*self, np.ascontiguousarray(gains, np.complex128))
+        result = np.empty_like(self.noise)
+        _combine(*self, np.ascontiguousarray(gains, np.complex128), result)
+        return result
 
 
 def root(matrices: Complex) -> Complex:
@@ -80,7 +91,8 @@ def root(matrices: Complex) -> Complex:
     size = matrices.shape[-1]
     if size == 1:
         return np.sqrt(matrices.real).astype(np.complex128)
-    return _cholesky(matrices.astype(np.complex128).reshape(-1, size, size)).reshape(matrices.shape)
+    copies = matrices.astype(np.complex128, order="C")
+    return _cholesky(copies.reshape(-1, size, size)).reshape(matrices.shape)
 
 
 def covariance_noise(
@@ -138,7 +150,7 @@ def _sum_of_squares(rng: Generator, terms: Int | int, shape: tuple[int, ...], re
     return rng.chisquare(terms, shape) if real else rng.standard_gamma(terms, shape)
 
 
-@kernel
+@lean_kernel
 def _bartlett(
     gains: Complex,
     roots: Complex,
@@ -161,8 +173,9 @@ def _bartlett(
                 if signals == 1:  # the usual case, which the loops would slow down
                     factor[i, 0] += gains[t, i, 0] * roots[t, w, 0, 0]
                 else:
-                    for k, m in np.ndindex(signals, signals):
-                        factor[i, k] += gains[t, i, m] * roots[t, w, m, k]
+                    for m in range(signals):
+                        for k in range(signals if gains[t, i, m] else 0):
+                            factor[i, k] += gains[t, i, m] * roots[t, w, m, k]
                 factor[i, i + signals] = pivots[t, w, i] * deviations[t, i]
                 for j in range(i + 1):
                     x = y = 0.0
@@ -193,11 +206,12 @@ def _cross(factors: Complex, normals: Complex, deviations: Real, lengths: Int) -
     return cross
 
 
-@kernel
-def _combined(noise: Complex, cross: Complex, signal: Complex, gains: Complex) -> Complex:
+@lean_kernel
+def _combine(
+    noise: Complex, cross: Complex, signal: Complex, gains: Complex, result: Complex
+) -> None:
     trials, windows, users, _ = noise.shape
     own = int(signal.shape[2] > 1)
-    result = np.empty_like(noise)
     for t in range(trials):
         for w in range(windows):
             for i in range(users):
@@ -208,7 +222,6 @@ def _combined(noise: Complex, cross: Complex, signal: Complex, gains: Complex) -
                     total += noise[t, w, i, j] + second * cross[t, w, q, i].conjugate()
                     result[t, w, j, i] = total.conjugate()
                     result[t, w, i, j] = complex(total.real, total.imag if j < i else 0.0)
-    return result
 
 
 @kernel
@@ -236,23 +249,32 @@ def _cholesky(matrices: Complex) -> Complex:
     return factors
 
 
-@kernel
+@lean_kernel
 def _accumulate(iq: Complex, edges: Int, result: Complex, tile: Real) -> None:
     trials, windows, users, _ = result.shape
-    re, im = tile[0], tile[1]
+    rows = complexes(tile)
     for t in range(trials):
         for w in range(windows):
             share = 1 / (edges[w + 1] - edges[w])
             for start in range(edges[w], edges[w + 1], _TILE):
                 length = min(_TILE, edges[w + 1] - start)
+                steps = groups_of(length)
                 for i in range(users):
-                    row = iq[t, i, start:]
-                    for n in range(length):
-                        re[i, n], im[i, n] = row[n].real, row[n].imag
-                    for j in range(i + 1):
-                        x = y = 0.0
-                        for n in range(length):
-                            x += re[i, n] * re[j, n] + im[i, n] * im[j, n]
-                            y += im[i, n] * re[j, n] - re[i, n] * im[j, n]
-                        total = result[t, w, i, j] + complex(x * share, y * share if j < i else 0.0)
-                        result[t, w, j, i], result[t, w, i, j] = total.conjugate(), total
+                    for step in range(steps):
+                        first = start + step * WIDTH
+                        rows[i, step] = load_some(iq[t, i], first, start + length - first)
+                _add_products(rows, steps, share, result[t, w])
+
+
+@helper
+def _add_products(rows: Lanes, steps: int, share: float, matrix: Complex) -> None:
+    for i in range(len(rows)):
+        for j in range(i + 1):
+            real = imaginary = 0.0
+            for step in range(steps):
+                a, b = rows[i, step], rows[j, step]
+                real = real + a.real * b.real + a.imag * b.imag
+                imaginary = imaginary + a.imag * b.real - a.real * b.imag
+            product = complex(sum_across(real), sum_across(imaginary) if j < i else 0.0)
+            total = matrix[i, j] + product * share
+            matrix[j, i], matrix[i, j] = total.conjugate(), total

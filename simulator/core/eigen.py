@@ -1,20 +1,56 @@
 """Eigenvalues of many small Hermitian matrices at once.
 
-LAPACK spends most of its time on call overhead at these sizes. Here each innermost loop runs
-over a group of matrices, so that the compiler puts one matrix on each vector lane.
+LAPACK spends most of its time on call overhead at these sizes. Here each vector lane has a matrix.
 """
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from simulator.core.arrays import Complex, Real
-from simulator.core.compiled import helper, kernel
+from simulator.core.compiled import helper, lean_kernel
+from simulator.core.lanes import (
+    WIDTH,
+    Lanes,
+    complex_buffer,
+    complexes,
+    max_across,
+    paired,
+    real_buffer,
+    reals,
+    squared,
+    where,
+)
 
 _LARGEST_FOR_LANES = 128
-_TINY = 1e-100
-_CONVERGED = 1e-30
 _MAX_SWEEPS = 60
+_CONVERGED = 20
+"""A coupling below so many times the square of the precision counts as 0."""
+_LAST_STEP = 100
+"""After a step of so many times the precision, no more than that is left to go."""
+
+
+class Room(NamedTuple):
+    """The buffers of one group of matrices. A caller fills the lower triangle of `matrix`."""
+
+    matrix: Real
+    vectors: Real
+    diagonal: Real
+    couplings: Real
+    """The squared magnitudes beside the diagonal, once the matrix is tridiagonal."""
+    tiny: float
+
+    @classmethod
+    def of(cls, size: int, precision: Any) -> Room:
+        return cls(
+            complex_buffer((size, size), precision),
+            complex_buffer((2, size), precision),
+            real_buffer((size,), precision),
+            real_buffer((size,), precision),
+            float(np.finfo(precision).eps) ** 2,
+        )
 
 
 def eigenvalues(matrices: Complex, whitener: Complex | None = None) -> Real:
@@ -27,162 +63,171 @@ def eigenvalues(matrices: Complex, whitener: Complex | None = None) -> Real:
     flat = np.require(matrices, np.complex128, ["C", "W"]).reshape(-1, size, size)
     factor = np.zeros((0, 0)) if whitener is None else whitener
     values = np.empty((len(flat), size))
-    # Not a power of two, whose rows would collide in the cache.
-    lanes = min(160 if size <= 32 else 40, 8 * (1 + len(flat) // 8))
-    _solve(
-        flat,
-        np.require(factor, np.complex128, ["C", "W"]),
-        values,
-        np.zeros((2, size, size, lanes)),
-        np.zeros((6, size, lanes)),
-        np.zeros((5, lanes)),
-    )
+    _eigenvalues(flat, np.require(factor, np.complex128, ["C", "W"]), values, Room.of(size, float))
     return values.reshape(matrices.shape[:-1])
 
 
-@kernel
-def _solve(
-    matrices: Complex, whitener: Complex, values: Real, parts: Real, vectors: Real, scalars: Real
-) -> None:
-    re, im, diagonal, off_squared, scale = parts[0], parts[1], vectors[4], vectors[5], scalars[4]
-    size, lanes = re.shape[1:]
-    for start in range(0, len(matrices), lanes):
-        used = min(lanes, len(matrices) - start)
-        for t in range(lanes):
-            matrix = matrices[start + min(t, used - 1)]
-            largest = 1e-300
+@lean_kernel
+def _eigenvalues(matrices: Complex, whitener: Complex, values: Real, room: Room) -> None:
+    count, size = values.shape
+    for start in range(0, count, WIDTH):
+        for lane in range(WIDTH):
+            index = min(start + lane, count - 1)
             for i in range(size):
-                largest = max(largest, abs(matrix[i, i].real))
-            scale[t], shrink = largest, 1 / largest
-            for i in range(size):
-                for j in range(size):
-                    re[i, j, t] = matrix[i, j].real * shrink
-                    im[i, j, t] = matrix[i, j].imag * shrink
+                for j in range(i + 1):
+                    room.matrix[i, j, 0, lane] = matrices[index, i, j].real
+                    room.matrix[i, j, 1, lane] = matrices[index, i, j].imag
         if len(whitener):
-            _whiten(re, im, whitener)
-        _tridiagonalize(re, im, vectors, scalars)
-        _shifted_qr(diagonal, off_squared, scalars)
-        for last in range(size - 1, 0, -1):
-            for i in range(last):
-                for t in range(lanes):
-                    a, b = diagonal[i, t], diagonal[i + 1, t]
-                    diagonal[i, t], diagonal[i + 1, t] = (b, a) if b < a else (a, b)
-        for t in range(used):
+            _whiten(complexes(room.matrix), whitener)
+        _solve(room)
+        for lane in range(min(WIDTH, count - start)):
             for i in range(size):
-                values[start + t, i] = diagonal[i, t] * scale[t]
+                values[start + lane, i] = room.diagonal[i, lane]
 
 
 @helper
-def _whiten(re: Real, im: Real, whitener: Complex) -> None:
+def _solve(room: Room) -> None:
+    """Use up the lower triangles in `room.matrix`, and leave their ascending eigenvalues."""
+    scale = _reduce(room)
+    diagonal = reals(room.diagonal)
+    _shifted_qr(diagonal, reals(room.couplings), room.tiny)
+    for last in range(len(diagonal) - 1, -1, -1):
+        for i in range(last):
+            a, b = diagonal[i], diagonal[i + 1]
+            diagonal[i], diagonal[i + 1] = np.minimum(b, a), np.maximum(a, b)
+        diagonal[last] *= scale
+
+
+@helper
+def largest(room: Room) -> Lanes:
+    """Only a covariance's largest eigenvalue, by Laguerre's method, which falls to it."""
+    scale = _reduce(room)
+    diagonal, couplings = reals(room.diagonal), reals(room.couplings)
+    size = len(diagonal)
+    precision = np.sqrt(room.tiny)
+    value = diagonal[0]
+    before = 0.0
+    for i in range(size):  # Gershgorin's bound
+        after = np.sqrt(couplings[i])
+        value = np.maximum(value, diagonal[i] + before + after)
+        before = after
+    for _ in range(_MAX_SWEEPS):
+        # Σ 1/(x − λ) and Σ 1/(x − λ)², from the pivots of x·I − T and their derivatives.
+        first = second = slope = bend = ratio = 0.0
+        least = value
+        for i in range(size):
+            pivot = value - diagonal[i] - ratio
+            least = np.minimum(least, pivot)
+            inverse = 1 / pivot
+            bend = ratio * (bend - 2 * slope * slope) * inverse
+            slope = (1 + ratio * slope) * inverse
+            first += slope
+            second += slope * slope - bend
+            ratio = couplings[i] * inverse
+        spread = np.sqrt(np.maximum((size - 1) * (size * second - first * first), 0))
+        step = where(least > precision, size / (first + spread), 0)
+        value -= step
+        if not max_across(step) > _LAST_STEP * precision:
+            break
+    return value * scale
+
+
+@helper
+def _reduce(room: Room) -> Lanes:
+    """To a tridiagonal matrix with the same eigenvalues, but for the factor that is returned."""
+    matrix = complexes(room.matrix)
+    size = len(matrix)
+    scale = abs(matrix[0, 0].real)
+    for i in range(size):
+        scale = np.maximum(scale, abs(matrix[i, i].real))
+    scale = where(scale > 0, scale, 1.0)
+    shrink = 1 / scale
+    for i in range(size):
+        for j in range(i + 1):
+            matrix[i, j] *= shrink
+    _tridiagonalize(matrix, complexes(room.vectors), reals(room.couplings), room.tiny)
+    for i in range(size):
+        reals(room.diagonal)[i] = matrix[i, i].real
+    return scale
+
+
+@helper
+def _whiten(matrix: Lanes, whitener: Complex) -> None:
     """Overwrite the lower triangle of A with that of W A Wᴴ. The diagonal of W is real."""
-    size, lanes = re.shape[1:]
+    size = len(matrix)
+    for i in range(size):
+        for j in range(i):
+            matrix[j, i] = np.conj(matrix[i, j])
     for i in range(size - 1, -1, -1):
         for j in range(i + 1):
-            gain = whitener[i, i].real
-            for t in range(lanes):
-                re[i, j, t] *= gain
-                im[i, j, t] *= gain
+            total = matrix[i, j] * whitener[i, i].real
             for k in range(i):
-                a, b = whitener[i, k].real, whitener[i, k].imag
-                for t in range(lanes):
-                    x, y = re[k, j, t], im[k, j, t]
-                    re[i, j, t] += a * x - b * y
-                    im[i, j, t] += a * y + b * x
+                total += matrix[k, j] * whitener[i, k]
+            matrix[i, j] = total
         for j in range(i, -1, -1):
-            gain = whitener[j, j].real
-            for t in range(lanes):
-                re[i, j, t] *= gain
-                im[i, j, t] *= gain
+            total = matrix[i, j] * whitener[j, j].real
             for k in range(j):
-                a, b = whitener[j, k].real, whitener[j, k].imag
-                for t in range(lanes):
-                    x, y = re[i, k, t], im[i, k, t]
-                    re[i, j, t] += a * x + b * y
-                    im[i, j, t] += a * y - b * x
+                total += matrix[i, k] * np.conj(whitener[j, k])
+            matrix[i, j] = total
 
 
 @helper
-def _tridiagonalize(re: Real, im: Real, vectors: Real, scalars: Real) -> None:
-    """Householder reflections on the lower triangle. Leaves the result in `vectors[4:]`."""
-    size, lanes = re.shape[1:]
-    u_re, u_im, p_re, p_im = vectors[0], vectors[1], vectors[2], vectors[3]
-    diagonal, off_squared, gain, overlap = vectors[4], vectors[5], scalars[0], scalars[1]
+def _tridiagonalize(matrix: Lanes, vectors: Lanes, couplings: Lanes, tiny: float) -> None:
+    """Householder reflections I − u·uᴴ, with |u|² = 2, on the lower triangle."""
+    size = len(matrix)
+    u, p = vectors[0], vectors[1]
     for k in range(size - 1):
-        for t in range(lanes):
-            off_squared[k, t] = 0.0
+        couplings[k] = 0.0
         for i in range(k + 1, size):
-            for t in range(lanes):
-                off_squared[k, t] += re[i, k, t] ** 2 + im[i, k, t] ** 2
+            couplings[k] += squared(matrix[i, k])
         if k == size - 2:
             break
-        # The reflection is I - u uᴴ, with |u|² = 2.
-        for t in range(lanes):
-            x, y = re[k + 1, k, t], im[k + 1, k, t]
-            if x * x + y * y < _TINY**2:
-                x, y = _TINY, 0.0
-            head, norm = np.sqrt(x * x + y * y), np.sqrt(off_squared[k, t] + _TINY**2)
-            re[k + 1, k, t], im[k + 1, k, t] = x * (1 + norm / head), y * (1 + norm / head)
-            gain[t], overlap[t] = 1 / np.sqrt(norm * (norm + head)), 0.0
+        first = matrix[k + 1, k]
+        first = paired(where(squared(first) < tiny * tiny, tiny, first.real), first.imag)
+        head = np.sqrt(squared(first))
+        norm = np.sqrt(couplings[k] + (squared(first) - squared(matrix[k + 1, k])))
+        matrix[k + 1, k] = first * (1 + norm / head)
+        gain = 1 / np.sqrt(norm * (norm + head))
         for i in range(k + 1, size):
-            for t in range(lanes):
-                x, y = re[i, k, t] * gain[t], im[i, k, t] * gain[t]
-                u_re[i, t], u_im[i, t] = x, y
-                p_re[i, t], p_im[i, t] = re[i, i, t] * x, re[i, i, t] * y
+            u[i] = matrix[i, k] * gain
+            total = matrix[i, i].real * u[i]
             for j in range(k + 1, i):
-                for t in range(lanes):
-                    p_re[i, t] += re[i, j, t] * u_re[j, t] - im[i, j, t] * u_im[j, t]
-                    p_im[i, t] += re[i, j, t] * u_im[j, t] + im[i, j, t] * u_re[j, t]
-                for t in range(lanes):
-                    p_re[j, t] += re[i, j, t] * u_re[i, t] + im[i, j, t] * u_im[i, t]
-                    p_im[j, t] += re[i, j, t] * u_im[i, t] - im[i, j, t] * u_re[i, t]
+                total += matrix[i, j] * u[j]
+                p[j] += np.conj(matrix[i, j]) * u[i]
+            p[i] = total
+        overlap = 0.0
         for i in range(k + 1, size):
-            for t in range(lanes):
-                overlap[t] += 0.5 * (u_re[i, t] * p_re[i, t] + u_im[i, t] * p_im[i, t])
+            overlap += 0.5 * (np.conj(u[i]) * p[i]).real
         for i in range(k + 1, size):
-            for t in range(lanes):
-                p_re[i, t] -= overlap[t] * u_re[i, t]
-                p_im[i, t] -= overlap[t] * u_im[i, t]
+            p[i] -= overlap * u[i]
             for j in range(k + 1, i + 1):
-                for t in range(lanes):
-                    a, b, c, d = u_re[i, t], u_im[i, t], p_re[i, t], p_im[i, t]
-                    e, f, g, h = u_re[j, t], u_im[j, t], p_re[j, t], p_im[j, t]
-                    re[i, j, t] -= a * g + b * h + c * e + d * f
-                    im[i, j, t] -= b * g - a * h + d * e - c * f
-    for i in range(size):
-        for t in range(lanes):
-            diagonal[i, t] = re[i, i, t]
+                matrix[i, j] -= u[i] * np.conj(p[j]) + p[i] * np.conj(u[j])
 
 
 @helper
-def _shifted_qr(diagonal: Real, off_squared: Real, scalars: Real) -> None:
-    """Root-free QR sweeps (Pal, Walker and Kahan) with Wilkinson's shift, in all lanes at once."""
-    size, lanes = diagonal.shape
-    shift, gamma, cosine, pivot = scalars[0], scalars[1], scalars[2], scalars[3]
-    for last in range(size - 1, 0, -1):
+def _shifted_qr(diagonal: Lanes, couplings: Lanes, tiny: float) -> None:
+    """Root-free QR sweeps (Pal, Walker and Kahan) with Wilkinson's shift."""
+    for last in range(len(diagonal) - 1, 0, -1):
+        couplings[last] = 0.0
         for _ in range(_MAX_SWEEPS):
-            unfinished = 0
-            for t in range(lanes):
-                unfinished += off_squared[last - 1, t] > _CONVERGED
-            if not unfinished:
+            if not max_across(np.maximum(couplings[last - 1], 0)) > _CONVERGED * tiny:
                 break
-            for t in range(lanes):
-                half = 0.5 * (diagonal[last - 1, t] - diagonal[last, t])
-                coupling = off_squared[last - 1, t] + _TINY
-                root = np.sqrt(half * half + coupling)
-                shift[t] = diagonal[last, t] - coupling / (half + (root if half > 0 else -root))
-                gamma[t], cosine[t] = diagonal[0, t] - shift[t], 1.0
-                pivot[t] = gamma[t] ** 2
+            half = 0.5 * (diagonal[last - 1] - diagonal[last])
+            coupling = couplings[last - 1] + tiny
+            root = np.sqrt(half * half + coupling)
+            shift = diagonal[last] - coupling / (half + where(half > 0, root, -root))
+            gamma = diagonal[0] - shift
+            pivot = gamma * gamma
+            cosine = 1.0
             for i in range(last):
-                more = 1.0 if i + 1 < last else 0.0
-                for t in range(lanes):
-                    coupling = off_squared[i, t] + _TINY
-                    inverse = 1 / (pivot[t] + coupling)
-                    c, s = pivot[t] * inverse, coupling * inverse
-                    below = diagonal[i + 1, t]
-                    g = c * (below - shift[t]) - s * gamma[t]
-                    p = g * g / c if c > 0 else cosine[t] * coupling
-                    diagonal[i, t] = gamma[t] + below - g
-                    off_squared[i, t] = s * (p + more * off_squared[i + 1, t])
-                    gamma[t], cosine[t], pivot[t] = g, c, p
-            for t in range(lanes):
-                diagonal[last, t] = shift[t] + gamma[t]
+                coupling = couplings[i] + tiny
+                inverse = 1 / (pivot + coupling)
+                c, s = pivot * inverse, coupling * inverse
+                below = diagonal[i + 1]
+                following = c * (below - shift) - s * gamma
+                secant = (pivot + coupling) / pivot  # 1/c, without waiting for c
+                pivot = where(secant < np.inf, following * following * secant, cosine * coupling)
+                diagonal[i] = gamma + below - following
+                couplings[i] = s * (pivot + couplings[i + 1])
+                gamma, cosine = following, c
+            diagonal[last] = shift + gamma

@@ -40,12 +40,11 @@ def _phasors(cycles: Real, pairs: Real) -> None:
         pairs[2 * index], pairs[2 * index + 1] = turned(cycles[index])
 
 
-@kernel
+@helper
 def box_muller(words: Int, pairs: Real) -> None:
     """Circular Gaussian values of power 1. The first half of the 32-bit words gives the radii."""
-    count = len(words) // 2
-    radii, angles = words[:count], words[count:]
-    for index in range(count):
+    radii, angles = words[: len(words) // 2], words[len(words) // 2 :]
+    for index in range(len(pairs) // 2):
         uniform = (np.float32(radii[index]) + np.float32(0.5)) * _WORD
         radius = np.sqrt(abs(_log(uniform)))
         cosine, sine = _on_the_circle(np.float32(np.int32(angles[index])) * _WORD)

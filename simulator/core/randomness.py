@@ -13,12 +13,13 @@ from numbers import Integral
 import numpy as np
 from numpy.random import Generator
 
-from simulator.core.arrays import Complex
+from simulator.core.arrays import Complex, Int, Real
+from simulator.core.compiled import kernel
 from simulator.core.devices import CPU
 from simulator.core.models import tagged
 from simulator.core.phasors import box_muller, phasor
 
-_CACHED_DRAWS = 16_384
+_GENERATORS = 256
 _GLOBAL_GENERATORS = threading.RLock()
 """NumPy and torch each have one global generator, which a Dask worker's threads share."""
 
@@ -84,11 +85,24 @@ def complex_normal(rng: Generator, shape: tuple[int, ...]) -> Complex:
     radius cuts the tail off at a probability of 1e-10.
     """
     values = np.empty(math.prod(shape), np.complex64)
-    for start in range(0, len(values), _CACHED_DRAWS):
-        part = values[start : start + _CACHED_DRAWS]
-        words = rng.integers(2**64, size=len(part), dtype=np.uint64).view(np.uint32)
-        box_muller(words, part.view(np.float32))
+    states = rng.integers(2**64, size=(3, min(len(values), _GENERATORS)), dtype=np.uint64)
+    _fill(states, values.view(np.float32))
     return values.reshape(shape)
+
+
+@kernel
+def _fill(states: Int, pairs: Real) -> None:
+    """From NumPy's SFC64, of which many side by side give their bits several times as fast."""
+    a, b, c = states[0], states[1], states[2]
+    words = np.empty_like(a)
+    halves = words.view(np.uint32)
+    for counter, start in enumerate(range(0, len(pairs), max(1, len(halves)))):
+        for i in range(len(words)):
+            words[i] = a[i] + b[i] + np.uint64(counter)
+            a[i] = b[i] ^ (b[i] >> np.uint64(11))
+            b[i] = c[i] + (c[i] << np.uint64(3))
+            c[i] = ((c[i] << np.uint64(24)) | (c[i] >> np.uint64(40))) + words[i]
+        box_muller(halves, pairs[start : start + len(halves)])
 
 
 def random_phase(rng: Generator, shape: tuple[int, ...]) -> Complex:

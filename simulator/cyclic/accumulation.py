@@ -1,4 +1,4 @@
-"""The FFT accumulation method (FAM), batched in torch."""
+"""The FFT accumulation method (FAM), batched in torch. On the CPU, `peaks` gives its profile."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from simulator.core.arrays import Real
 from simulator.core.devices import CPU
+from simulator.cyclic.peaks import peaks_and_density
 from simulator.cyclic.windows import CACHED_VALUES, CyclicSpectrum, Windows
 
 if TYPE_CHECKING:
@@ -47,25 +48,34 @@ def fam(iq: Any, fft_size: int = 64, device: str = CPU) -> CyclicSpectrum:
 
 def profile_and_density(iq: Any, fft_size: int, device: str) -> tuple[Real, Real, Real]:
     """The cycle frequencies, the profile, and the power density."""
-    import torch
-
     plan = _Plan(iq, fft_size, device)
     size = plan.size
     bins = plan.bins
-    peaks = torch.empty(len(plan.windows), size + 1, bins, dtype=torch.float32, device=device)
-    density = torch.empty(len(plan.windows), size, dtype=torch.float32, device=device)
+    if device == CPU:
+        windows, gains = plan.windows.numpy(force=True), plan.shrink.numpy(force=True)[:, 0]
+        peaks, density = peaks_and_density(windows, gains, _taper(size), plan.blocks)
+    else:
+        peaks, density = _peaks_on_device(plan)
+    magnitude = peaks.reshape(*plan.batch_shape, size * bins)[..., bins // 2 :]
+    density = density.reshape(*plan.batch_shape, size)
+    profile = np.sqrt(magnitude)
+    profile *= plan.scale
+    return plan.alpha, profile, np.sqrt(density) * plan.scale
+
+
+def _peaks_on_device(plan: _Plan) -> tuple[Real, Real]:
+    size = plan.size
+    peaks = plan.shrink.new_empty(len(plan.windows), size + 1, plan.bins)
+    density = plan.shrink.new_empty(len(plan.windows), size)
     for rows, first, unwrapped, products in plan.products():
         last = first + products.shape[1]
         if not first:
-            density[rows] = products[:, 0, :, bins // 2]
+            density[rows] = products[:, 0, :, plan.bins // 2]
         direct = products * unwrapped
         peaks[rows, first:last] = direct.amax(2)[..., :-1]
         wrapped = products.sub_(direct).amax(2).flip(1, 2)
         peaks[rows, size + 1 - last : size + 1 - first] = wrapped[..., :-1]
-    magnitude = peaks[:, :size].reshape(*plan.batch_shape, size * bins)[..., bins // 2 :]
-    density = density.reshape(*plan.batch_shape, size)
-    peak, level = (np.sqrt(part.cpu().numpy()) * plan.scale for part in (magnitude, density))
-    return plan.alpha, peak, level
+    return peaks[:, :size].cpu().numpy(), density.cpu().numpy()
 
 
 class _Plan(Windows):
@@ -99,7 +109,7 @@ class _Plan(Windows):
         lags = min(size // 2 + 1, max(1, room // (size * blocks)))
         batch = max(1, room // (size * blocks * lags))
         taper, to_baseband, centering, unwrapped = _tables(size, blocks, device)
-        padding = (blocks - 1) * self.hop + size - self.windows.shape[-1]
+        padding = (blocks - 1) * self.hop + size - self.samples
         for start in range(0, len(self.windows), batch):
             rows = slice(start, start + batch)
             frames = torch.nn.functional.pad(self.windows[rows] * self.shrink[rows], (0, padding))
@@ -115,15 +125,18 @@ class _Plan(Windows):
                 yield rows, first, unwrapped[first : first + squared.shape[1]], squared
 
 
+def _taper(size: int) -> Real:
+    """Its alternating signs order the channels from f = −1/2."""
+    return (np.hamming(size) * (-1) ** np.arange(size)).astype(np.float32)
+
+
 @lru_cache(maxsize=4)
 def _tables(size: int, blocks: int, device: Any) -> tuple[Tensor, ...]:
     import torch
 
     channel = torch.arange(size, device=device)
     block = torch.arange(blocks, device=device)
-    # Alternating signs order the channels from f = -1/2.
-    hamming = torch.hamming_window(size, periodic=False, dtype=torch.float32, device=device)
-    taper = hamming * (1 - 2 * (channel % 2))
+    taper = torch.tensor(_taper(size), device=device)
     eighths = torch.exp(2j * torch.pi / 8 * torch.arange(8, dtype=torch.float32, device=device))
     to_baseband = eighths[(-2 * (channel[:, None] - size // 2) * block) % 8]
     centering = eighths[block % 8]  # moves the wanted bins to the start of the FFT

@@ -18,6 +18,7 @@ from simulator.detectors.fusion import Features
 from simulator.detectors.rows import require_independent_rows
 
 _KNEE = 4.0
+_LARGEST = 1e150
 _CHECKED_ROWS = 512
 _CHECKED_VALUES = 2**20
 
@@ -110,7 +111,7 @@ class Fit:
     def _inputs(self, standard: Real) -> Real:
         assert self.detector.classifier
         if self.detector.classifier.wants_compression and not self.detector.features.is_raw:
-            standard = 2 * np.arcsinh(standard / _KNEE)
+            standard = 2 * _arcsinh(standard / _KNEE)
         shape = self.scaling.get("shape", ())
         return standard.reshape(len(standard), *shape) if len(shape) > 1 else standard
 
@@ -121,6 +122,12 @@ class Fit:
     def _scorer(self) -> Callable[[Real], Real]:
         assert self.detector.classifier
         return checked_scorer(self.detector.classifier, self.weights)
+
+
+def _arcsinh(values: Real) -> Real:
+    """NumPy's own is fast only with AVX-512."""
+    size = np.minimum(np.abs(values), _LARGEST)
+    return np.copysign(np.log(size + np.sqrt(size * size + 1)), values)
 
 
 def trained_weights(

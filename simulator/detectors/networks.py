@@ -92,7 +92,12 @@ class CNNLSTM(nn.Module):
 
     def forward(self, covariances: Tensor) -> Tensor:
         """From (trials, frames, 2, users, users)."""
-        frames = self.body(covariances.flatten(0, 1)).unflatten(0, covariances.shape[:2])
+        if not self.training and torch.equal(covariances[1:, :-1], covariances[:-1, 1:]):
+            # In a run each sequence is the last one, moved on by a frame.
+            each_once = self.body(torch.cat([covariances[0], covariances[1:, -1]]))
+            frames = each_once.unfold(0, covariances.shape[1], 1).mT
+        else:
+            frames = self.body(covariances.flatten(0, 1)).unflatten(0, covariances.shape[:2])
         return self.head(torch.cat([self.memory(frames)[0][:, -1], frames[:, -1]], dim=1))
 
 

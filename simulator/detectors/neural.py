@@ -27,6 +27,8 @@ _BATCHES = (32, 512)
 _BATCH_VALUES = 2**18
 _MOST_HELD_OUT = 4000
 _BEYOND_CHANCE = 2.5
+_TOO_UNSURE = 0.25
+"""An AUC that chance alone could raise by so much says little."""
 
 
 @model(tag="detectors.Neural")
@@ -103,6 +105,8 @@ class Neural(Classifier):
         auc, by_chance = weights.get("held_out_auc", (1, 0))
         if auc > 0.5 + _BEYOND_CHANCE * by_chance:
             return None
+        if _BEYOND_CHANCE * by_chance > _TOO_UNSURE:
+            return "too few trials are held out to tell whether the network has learned: use more"
         return (
             f"the network has learned nothing: on held-out trials its AUC is {auc:.2f}, where "
             "chance gives 0.5. Try more trials or steps, another learning_rate, or higher "

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from simulator import cyclic
-from simulator.core.arrays import Array, Int, Real, Weights, power
+from simulator.core.arrays import Array, Int, Real, Weights, mean_power, power
 from simulator.core.devices import one_thread
 from simulator.core.models import is_built_in, model
 from simulator.core.protocols import overrides
@@ -171,7 +171,7 @@ class CyclicSummary(Report):
         starts = 1 + np.arange(size) * (profile.shape[-1] - 1) // size
         widths = np.diff(starts, append=profile.shape[-1])
         pooled = np.add.reduceat(profile, starts, axis=-1) / widths
-        crest = profile.max(axis=-1) / np.sqrt(np.square(profile, dtype=float).mean(axis=-1))
+        crest = mean_power(profile / profile.max(axis=-1, keepdims=True)) ** -0.5
         return np.concatenate([density, pooled, crest[..., None]], axis=-1)
 
 

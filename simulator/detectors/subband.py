@@ -6,16 +6,20 @@ signal carries over to other centre frequencies.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from simulator.core import covariance
-from simulator.core.arrays import Array, Complex, Real, power, window_edges
+from simulator.core.arrays import Array, Complex, Int, Real, window_edges
+from simulator.core.compiled import helper, lean_kernel
+from simulator.core.lanes import squared
 from simulator.core.models import model
 from simulator.core.validation import Count
 from simulator.detectors import reports, statistics
+from simulator.detectors.band_search import powers_and_eigenvalues
 from simulator.detectors.fusion import Features
 from simulator.detectors.observation import Need, Observation
 
@@ -23,6 +27,8 @@ _BINS_PER_CELL = 4
 _IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
 """Gaussian noise exceeds these multiples of its power about once in 25,000 samples."""
 _BURST_REACH = 8
+_STRETCH = 256
+"""Most stretches of so many samples hold no impulse, and are passed over at once."""
 _CENTER_ODDS = {"wide": 2.0, "narrow": 0.25}
 """That the receiver is tuned to the band. A wide one fills an eighth of the spectrum or more."""
 _SHARPNESS = 3.0
@@ -43,8 +49,8 @@ class CellCovariances(reports.Covariances):
     def __call__(self, observation: Observation) -> Complex:
         from scipy import fft
 
-        iq = blank_impulses(observation.iq)
-        spectrum = (fft.rfft if observation.real else fft.fft)(iq, norm="ortho")
+        transform = fft.rfft if observation.real else fft.fft
+        spectrum = transform(blank_impulses(observation.iq), norm="ortho", overwrite_x=True)
         bins = spectrum.shape[-1]
         edges = window_edges(bins, min(self.windows, bins // _BINS_PER_CELL))
         return covariance.of_windows(spectrum, edges)
@@ -52,18 +58,40 @@ class CellCovariances(reports.Covariances):
 
 def blank_impulses(iq: Complex) -> Complex:
     """Zero the lone samples that stand far above their user's own level. Bursts stay."""
-    powers = power(iq)
-    level = powers.mean(axis=-1, keepdims=True)
-    for _ in range(2):
-        level = np.minimum(powers, 6 * level).mean(axis=-1, keepdims=True)
+    blanked = np.array(iq, order="C")
     ratio = _IMPULSE_RATIO["complex" if np.iscomplexobj(iq) else "real"]
-    high = np.flatnonzero(powers > ratio * level)
-    # Spread out, so that neighbours in memory from other users or trials do not count.
-    place = high + high // iq.shape[-1] * 2 * _BURST_REACH
-    first, last = np.searchsorted(place, [place - _BURST_REACH, place + _BURST_REACH])
-    blanked = iq.copy()
-    blanked.reshape(-1)[high[last - first < _BURST_REACH - 2]] = 0
+    _blank(blanked.reshape(-1, iq.shape[-1]), ratio, np.empty(iq.shape[-1], iq.real.dtype))
     return blanked
+
+
+@lean_kernel
+def _blank(rows: Complex, ratio: float, powers: Real) -> None:
+    single = powers.dtype.type
+    for row in rows:
+        for n in range(len(row)):
+            powers[n] = squared(row[n])
+        ceiling = single(np.inf)
+        for _ in range(3):
+            total = single(0)
+            for n in range(len(row)):
+                total += powers[n] if powers[n] < ceiling else ceiling
+            ceiling = single(6 * total / len(row))
+        limit = single(ratio * total / len(row))
+        for first in range(0, len(row), _STRETCH):
+            if not _count_above(powers[first : first + _STRETCH], limit):
+                continue
+            for n in range(first, min(first + _STRETCH, len(row))):
+                if powers[n] > limit:
+                    around = powers[max(n - _BURST_REACH, 0) : n + _BURST_REACH]
+                    row[n] *= _count_above(around, limit) >= _BURST_REACH - 2
+
+
+@helper
+def _count_above(powers: Real, limit: float) -> int:
+    count = 0
+    for n in range(len(powers)):
+        count += powers[n] > limit
+    return count
 
 
 @model(tag="detectors.Bands")
@@ -93,63 +121,78 @@ class Bands(Features):
         return np.vstack([colour, np.full(colour.shape[1], spread)])
 
     def __call__(self, arrived: Array, reference: Any) -> Real:
-        _, cells, users, _ = arrived.shape
+        cells = arrived.shape[1]
         colour = reference[:-1]
         spread = reference[-1, 0]
-        white = arrived * _outer(colour**-0.5)
-        running = np.zeros((len(white), cells + cells // 2 + 1, users, users), complex)
-        np.cumsum(white, axis=1, out=running[:, 1 : cells + 1])
-        running[:, cells + 1 :] = running[:, cells, None] + running[:, 1 : cells // 2 + 1]
-        whole = running[:, cells] / cells
-        own_level = _outer(statistics.diagonal(whole) ** -0.5)[:, None]
-        relative = running * own_level
-        columns = _whole_band(whole, whole * own_level[:, 0])
-        shapes = []
-        for width in _widths(cells):
-            shapes.append(_strongest(relative, cells, width, spread))
-            columns += shapes[-1]
-            if 12 * width >= cells:
-                columns += _strongest(running, cells, width, spread)
+        white = np.multiply(arrived, _outer(colour**-0.5), dtype=complex, order="C")
+        whole = white.mean(axis=1)
+        own_level = statistics.diagonal(whole) ** -0.5
+        widths = _widths(cells)
+        wide = tuple(width for width in widths if 12 * width >= cells)
+        relative = _strongest(white, own_level, widths, spread)
+        nominal = _strongest(white, np.ones_like(own_level), wide, spread)
+        columns = _whole_band(whole, whole * _outer(own_level))
+        for place, width in enumerate(widths):
+            columns += list(relative[..., place])
+            if width in wide:
+                columns += list(nominal[..., wide.index(width)])
         # The best over runs of widths lets what is learned at one width serve its neighbours.
-        by_width: Real = np.transpose(shapes, (1, 2, 0))
-        for widths in (slice(5), slice(9), slice(None)):
-            columns += [_pooled(x[:, widths], np.ones(x[:, widths].shape[1])) for x in by_width]
+        for run in (relative[..., :5], relative[..., :9], relative):
+            columns += list(_pooled(run, np.ones(run.shape[-1]), np.zeros(1, int))[..., 0])
         return np.column_stack(columns)
 
 
-def _strongest(running: Complex, cells: int, width: int, spread: float) -> list[Real]:
-    """The deflections of the best band of one width: by power, and by largest eigenvalue."""
-    users = running.shape[-1]
-    step = max(1, width // 4)
-    centered = (cells - width // 2) % cells
-    first = centered % step
-    bands = running[:, first + width : cells + width : step] - running[:, first:cells:step]
-    deviation = spread * np.sqrt(width)
-    prior = np.ones(bands.shape[1])
-    prior[centered // step] = _CENTER_ODDS["wide" if 8 * width >= cells else "narrow"] * len(prior)
-    powers = np.einsum("tbuu->tb", bands.real)
-    deflections = [(powers - users * width) / (deviation * np.sqrt(users))]
+def _strongest(white: Complex, gains: Real, widths: tuple[int, ...], spread: float) -> Real:
+    """The deflections of the best band of each width, (measures, trials, widths).
+
+    The measures are the power and, with several users, the largest eigenvalue.
+    """
+    _, cells, users, _ = white.shape
+    bands, prior, firsts = _positions(cells, widths)
+    powers, eigenvalues = powers_and_eigenvalues(white, gains, bands)
+    width = (bands[:, 1] - bands[:, 0]).astype(np.float32)
+    deviation = float(spread) * np.sqrt(width)
+    deflections = [(powers - users * width) / (deviation * users**0.5)]
     if users > 1:
-        deflections.append((statistics.largest_eigenvalue(bands) - width) / deviation)
-    return [_pooled(each, prior) for each in deflections]
+        deflections.append((eigenvalues - width) / deviation)
+    return _pooled(np.array(deflections), prior, firsts)
+
+
+@lru_cache(maxsize=16)
+def _positions(cells: int, widths: tuple[int, ...]) -> tuple[Int, Real, Int]:
+    """Each band's (start, stop) and prior weight, and the first band of each width."""
+    bands = []
+    priors = []
+    for width in widths:
+        step = max(1, width // 4)
+        centered = (cells - width // 2) % cells
+        starts = np.arange(centered % step, cells, step)
+        odds = _CENTER_ODDS["wide" if 8 * width >= cells else "narrow"]
+        bands.append(np.column_stack([starts, starts + width]))
+        priors.append(np.where(starts == centered, odds * len(starts), 1))
+    firsts = np.cumsum([0, *map(len, bands[:-1])])
+    return np.concatenate(bands), np.concatenate(priors, dtype=np.float32), firsts
 
 
 def _outer(gains: Real) -> Real:
     return gains[..., :, None] * gains[..., None, :]
 
 
-def _widths(cells: int) -> list[int]:
+def _widths(cells: int) -> tuple[int, ...]:
     """Widths in cells, up to half of the spectrum, at most a factor of 2 apart."""
     doubling = [2**step for step in range(cells.bit_length())]
     between = [3 * width for width in doubling]
-    return sorted(width for width in doubling + between if 2 * width <= cells)
+    return tuple(sorted(width for width in doubling + between if 2 * width <= cells))
 
 
-def _pooled(deflections: Real, prior: Real) -> Real:
-    """A soft maximum over the bands' positions."""
-    top = deflections.max(axis=1)
-    weights = np.exp(np.maximum(_SHARPNESS * (deflections - top[:, None]), -50))
-    return top + np.log(weights @ prior / prior.sum()) / _SHARPNESS
+def _pooled(deflections: Real, prior: Real, firsts: Int) -> Real:
+    """A soft maximum over each of the runs on the last axis that begin at `firsts`."""
+    top = np.maximum.reduceat(deflections, firsts, axis=-1)
+    runs = firsts.searchsorted(np.arange(len(prior)), side="right") - 1
+    below = deflections - top.take(runs, axis=-1)
+    weights = np.exp(np.maximum(_SHARPNESS * below, -50)) * prior
+    mean = np.add.reduceat(weights, firsts, axis=-1) / np.add.reduceat(prior, firsts)
+    return top + np.log(mean, dtype=float) / _SHARPNESS
 
 
 def _whole_band(whole: Complex, coherence: Complex) -> list[Real]:

@@ -24,6 +24,7 @@ from simulator.sampling.sampler import trials_at_once
 
 _FIRST_TRIALS = 256
 _GROWTH = 4
+_MORE_IF_QUIET = 4
 _TABLE_CELLS = 2**24
 _ROOT_VALUES = 2**23
 
@@ -64,6 +65,8 @@ def block_sizes(
         _ROOT_VALUES // (windows * signals**2 * max(len(groups), schedule.channels)),
         frames_that_fit(setup.medium.demand, setup.world.frontend.users, schedule.frame_s),
     )
+    if not (setup.is_flat or setup.senses_perfectly):  # only its busy frames then have samples
+        trials = min(trials, _MORE_IF_QUIET * trials_at_once(setup.world, "samples", 1, device))
     most = max(1, trials // copies)
     sizes = [min(most, max(1, _FIRST_TRIALS // copies))]
     while sizes[-1] < most and sum(sizes) < frames:

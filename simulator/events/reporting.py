@@ -15,9 +15,15 @@ from simulator.events.blocks import Block
 from simulator.events.clock import TICKS_PER_S
 from simulator.events.direct import DirectWindows
 from simulator.events.groups import Rows
-from simulator.events.sampled import SampledWindows
-from simulator.events.windows import Sources
+from simulator.events.sampled import SampledWindows, SignalWindows
+from simulator.events.windows import Sources, Windows
 from simulator.network.delivery import IDEAL, Delivery
+
+
+def _way_to_draw(sources: Sources) -> type[Windows]:
+    if sources.representation == "samples":
+        return SampledWindows
+    return DirectWindows if sources.setup.is_flat else SignalWindows
 
 
 class Receptions:
@@ -26,8 +32,7 @@ class Receptions:
     def __init__(
         self, sources: Sources, block: Block, look: int, falsifiers: tuple[Falsifier, ...]
     ) -> None:
-        is_sampled = sources.representation == "samples"
-        self.windows = (SampledWindows if is_sampled else DirectWindows)(sources, block, look)
+        self.windows = _way_to_draw(sources)(sources, block, look)
         self._setup = sources.setup
         self._block = block
         self._falsifiers = falsifiers

@@ -127,10 +127,15 @@ class Setup:
         cycles = self.motion.cycles_in(self.schedule.sensing_s)
         return cycles if cycles > _FLAT_CYCLES else 0
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether each user gets a window's waveform times one gain."""
+        return self.world.is_flat and not self.cycles_in_window
+
     def representation(self, need: Need) -> Need:
         """What is drawn of each window: just what is needed, or else every sample."""
         groups = self.groups
-        signals = self.schedule.most_on_a_channel
+        signals = self.schedule.most_on_a_channel if self.is_flat else groups.largest
         shares_noise = groups.overlap and need != "powers"
-        is_direct = self.world.has_shortcut(need, groups.largest, signals)
-        return need if is_direct and not (shares_noise or self.cycles_in_window) else "samples"
+        is_direct = self.world.frontend.draws_no_noise(need, groups.largest, signals)
+        return need if is_direct and not shares_noise else "samples"

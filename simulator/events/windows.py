@@ -58,7 +58,7 @@ class Sources:
 
 
 class Windows:
-    """The base of the two ways to draw them, for one look in each frame."""
+    """The base of the ways to draw them, for one look in each frame."""
 
     def __init__(self, sources: Sources, block: Block, look: int) -> None:
         self.sources = sources

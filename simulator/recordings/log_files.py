@@ -102,8 +102,7 @@ def _fftw_spectra(content: bytes) -> Iterator[_Spectrum]:
             hz, levels = np.loadtxt(lines, unpack=True)
         except ValueError as error:
             raise ValueError(f"hop {number:,} is damaged: {error}") from None
-        # With --linear the levels are powers, which soapy_power's header does not say.
-        if b"[power/Hz]" in block or 0 <= levels.min() <= levels.max() < 1:
+        if b"[power/Hz]" in block:
             with np.errstate(divide="ignore", invalid="ignore"):
                 levels = to_db(levels)
         step_hz = (hz[-1] - hz[0]) / (len(hz) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from simulator import channels
 from simulator.core.arrays import Complex, Real, mean_power, returned
+from simulator.core.models import is_built_in
 from simulator.core.randomness import Streams
 from simulator.sampling.world import Frontend, Propagation
 
@@ -45,7 +46,8 @@ def arriving(
     else:
         gains = np.ones((trials, 1))
         signal = channel.apply(fading_streams.rng("channel"), waveform, frontend.users, timing)
-        signal = returned("channel: `apply`", signal, (trials, frontend.users, length))
+        if not is_built_in(channel):
+            signal = returned("channel: `apply`", signal, (trials, frontend.users, length))
         if is_analytic:
             signal = _in_phase(signal, waveform)
     if propagation.offsets:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from simulator.core.arrays import Complex, Real, from_db
 from simulator.core.compiled import kernel
+from simulator.core.filtering import detuned
 from simulator.core.models import model
 from simulator.core.phasors import phasor
 from simulator.core.randomness import random_phase
@@ -85,13 +86,14 @@ class Receivers:
         if self.margin:
             from scipy import fft
 
-            size = fft.next_fast_len(samples)
+            size = fft.next_fast_len(samples, real=True)
             delays = _each(rng, self.timing_offset_samples, trials, users)
-            spectrum = fft.fft(signal, size) * phasor(-delays * fft.fftfreq(size))
+            spectrum = detuned(fft.fft(signal, size), -delays / size)
+            spectrum[..., (size + 1) // 2 :] *= phasor(delays)  # the negative frequencies
             signal = fft.ifft(spectrum, overwrite_x=True)[..., :samples]
         if np.any(self.frequency_offset_hz):
-            offsets = _each(rng, self.frequency_offset_hz, trials, users) / sample_rate_hz
-            signal = signal * phasor(offsets * np.arange(samples))
+            offsets_hz = _each(rng, self.frequency_offset_hz, trials, users)
+            signal = detuned(signal, offsets_hz / sample_rate_hz)
         return signal
 
     def digitize(self, rng: Generator, iq: Complex) -> Complex:

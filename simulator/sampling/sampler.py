@@ -181,16 +181,12 @@ class Sampler:
         terms = Terms.draw(rng, signal, noise_powers, edges, frontend.real)
         return DirectCovariances(terms, gains, frontend)
 
-    @property
-    def _is_flat(self) -> bool:
-        return not self.world.propagation or self.world.propagation.is_flat
-
     def _roots_of_energy(self, trials: int, sent: list[Transmissions]) -> Complex:
         """Of each user's signal at 0 dB, with its gain's phase."""
         frontend = self.world.frontend
         roots = np.zeros((trials, frontend.users), float if frontend.real else complex)
         for one in sent:
-            if self._is_flat:
+            if self.world.is_flat:
                 gains = one.fading(self.world, self.signal)
                 energies = self._energies(one, window_edges(frontend.samples, 1))
             else:
@@ -204,11 +200,11 @@ class Sampler:
     ) -> tuple[Complex, Complex]:
         """Each user's gain, and the covariances of the one waveform or of each user's own."""
         users = self.world.frontend.users
-        rows = 1 if self._is_flat else users
+        rows = 1 if self.world.is_flat else users
         gains = np.zeros((trials, users), complex)
         signal = np.zeros((trials, len(edges) - 1, rows, rows), complex)
         for one in sent:
-            if self._is_flat:
+            if self.world.is_flat:
                 gains[one.trials] = one.fading(self.world, self.signal)
                 signal[one.trials, :, 0, 0] = self._energies(one, edges) / np.diff(edges)
             else:

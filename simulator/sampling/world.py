@@ -41,6 +41,15 @@ class Frontend:
         """Whether the noise that detectors get is white and Gaussian."""
         return declares(self.noise, "powers", instead_of="samples") and not self.converter
 
+    def draws_no_noise(self, need: Need, users: int, signals: int) -> bool:
+        """Whether the noise's share of powers or covariances can be drawn without its samples.
+
+        A covariance is of so many users, who hear so many different waveforms at once.
+        """
+        if need == "samples" or not self.is_white:
+            return False
+        return self.samples > 1 if need == "powers" else self.samples // need >= users + signals
+
 
 @tagged("sampling.Propagation")
 @dataclass(frozen=True, eq=False)
@@ -110,24 +119,19 @@ class World:
         """All that trials depend on which are all busy, or all idle."""
         return self.honest if busy else self.idle
 
-    def has_shortcut(self, need: Need, group: int | None = None, signals: int = 1) -> bool:
-        """Whether powers or covariances can be drawn directly, exactly as samples would give.
-
-        A covariance is of a `group` of users, or of all, who hear so many signals at once.
-        """
-        frontend = self.frontend
-        if need == "samples" or not frontend.is_white:
-            return False
-        if self.propagation and not self.propagation.is_flat:
-            return False
-        if need == "powers":
-            return frontend.samples > 1
-        return frontend.samples // need >= (group or frontend.users) + signals
+    @property
+    def is_flat(self) -> bool:
+        """Whether each user gets the waveform, if there is any, times one gain."""
+        return not self.propagation or self.propagation.is_flat
 
     def draws_no_noise(self, need: Need) -> bool:
-        """Whether the noise's share of them can, even if the signal's samples must be drawn."""
-        signals = 1 if not self.propagation or self.propagation.is_flat else self.frontend.users
-        return World(self.frontend).has_shortcut(need, signals=signals)
+        """Whether the noise's share of what is needed is drawn directly."""
+        users = self.frontend.users
+        return self.frontend.draws_no_noise(need, users, 1 if self.is_flat else users)
+
+    def has_shortcut(self, need: Need) -> bool:
+        """Whether all of it is, so that no samples are drawn."""
+        return self.is_flat and self.draws_no_noise(need)
 
     @property
     def depends_on_rate(self) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,21 +12,15 @@ import numpy as np
 from simulator import channels, detectors, noise, signals
 from simulator.core.display import markdown_table
 from simulator.core.files import FilePath
-from simulator.core.parallel import check_jobs, run_all
-from simulator.core.progress import progress
-from simulator.core.randomness import Streams
+from simulator.core.parallel import check_jobs
 from simulator.core.validation import Count, checked
-from simulator.detectors import Detector, Model
-from simulator.learning.store import Store
-from simulator.learning.workers import Workers
+from simulator.detectors import Detector
 from simulator.sampling.receivers import Receivers
 from simulator.scenario import Scenario
 from simulator.scenario.fields import to_detector
 from simulator.studies import provenance
-from simulator.studies.cases import prepare_one
-from simulator.studies.results import snr_for_pd
 from simulator.studies.samples import sample
-from simulator.studies.sweep import sweep
+from simulator.studies.sensitivity import SEARCH_DB, Search, find_snrs
 
 if TYPE_CHECKING:
     import xarray
@@ -54,9 +47,6 @@ CONDITIONS = {
 }
 _LEFT_OUT = ("matched-filter", "detectnet", "ig-emd")
 """One sees only its pilot, one is for short windows, and one would take hours."""
-_SEARCH_DB = (-40, 24)
-_SCOUT_TRIALS = 150
-_CHEAP_FACTOR = 10
 
 
 def leaderboard(
@@ -105,13 +95,15 @@ def leaderboard(
     for scenario in conditions.values():
         scenario.require_plain("The leaderboard compares independent trials")
     trials = checked("trials", trials, Count)
-    with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same SNRs
-        tasks = [
-            partial(_measure, scenario, detector, trials, seed, store or scratch)
-            for scenario in conditions.values()
-            for detector in (*entrants, _informed(scenario))
-        ]
-        cells = list(progress(run_all(tasks, check_jobs(jobs)), len(tasks), "Leaderboard"))
+    pairings = [
+        _pairing(scenario, detector)
+        for scenario in conditions.values()
+        for detector in (*entrants, _informed(scenario))
+    ]
+    with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same idle trials
+        runnable = [pairing for pairing in pairings if pairing]
+        found = iter(find_snrs(runnable, PD, trials, seed, check_jobs(jobs), store or scratch))
+    cells = [_cell(next(found)) if pairing else [np.nan] * 6 for pairing in pairings]
     measured = np.reshape(cells, (len(conditions), len(names), -1)).T
     bounds = np.full((len(measured), 1, len(conditions)), np.nan)
     bounds[:3] = [_bound_db(scenario) for scenario in conditions.values()]
@@ -155,37 +147,22 @@ def _bound_db(scenario: Scenario) -> float:
     )
 
 
-def _measure(
-    scenario: Scenario, detector: Any, trials: int, seed: int, store: FilePath | None
-) -> list[float]:
+def _pairing(scenario: Scenario, detector: Any) -> Scenario | None:
     try:
-        scenario = scenario.replace(detector=detector)
+        return scenario.replace(detector=detector)
     except ValueError:  # such as MME with one user
-        return [np.nan] * 6
-    model = prepare_one(scenario, seed, Workers(store=Store(store))).model
-    if scenario.world.has_shortcut(model.base.needs):
-        trials *= _CHEAP_FACTOR
-    measure = partial(sweep, scenario.replace(detector=model), store=store, progress=False)
-    low, high = _SEARCH_DB
-    scouting = int(Streams(seed).rng("scout").integers(2**62))
-    while high - low > 1:
-        middle = (low + high) // 2
-        scout = measure(snr_db=middle, trials=min(trials, _SCOUT_TRIALS), seed=scouting)
-        low, high = (low, middle) if scout["pd"] >= PD else (middle, high)
-    while True:  # widen until the interval's ends are bracketed too
-        result = measure(snr_db=range(low, high + 1), trials=trials, seed=seed)
-        too_high = bool(result["pd_high"][0] >= PD)
-        too_low = bool(result["pd_low"][-1] < PD)
-        if not (too_high or too_low) or high - low > 8 or high >= _SEARCH_DB[1]:
-            break
-        low -= too_high
-        high += too_low
-    needed = [float(snr_for_pd(result, PD, of)) for of in ("pd", "pd_high", "pd_low")]
-    return [*needed, float(result["pfa"][0]), scenario.control.bits, _decision_s(scenario, model)]
+        return None
 
 
-def _decision_s(scenario: Scenario, model: Model) -> float:
+def _cell(search: Search) -> list[float]:
+    scenario = search.scenario
+    return [*search.needed_db(), search.pfa, scenario.control.bits, _decision_s(scenario)]
+
+
+def _decision_s(scenario: Scenario) -> float:
     """From all users' samples to a verdict, in a batch of 20, at the best of three."""
+    model = scenario.trained
+    assert model
     iq = sample(scenario, 20)
     snr_db = 0 if model.base.features.is_informed else None
     times = []
@@ -199,7 +176,7 @@ def _decision_s(scenario: Scenario, model: Model) -> float:
 def markdown(board: xarray.Dataset) -> str:
     """Two tables, best first: the SNR needed, and what each detector knows, sends and takes."""
     table: Any = board["snr_db"].to_pandas()
-    order = table.fillna(_SEARCH_DB[1]).median(axis=1).drop([INFORMED, BOUND]).sort_values().index
+    order = table.fillna(SEARCH_DB[1]).median(axis=1).drop([INFORMED, BOUND]).sort_values().index
     names = [*order, INFORMED, BOUND]
     best = table.loc[[name for name in order if not name.endswith("(informed)")]].min()
 

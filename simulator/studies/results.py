@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import io
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from simulator.core.arrays import Real
+from simulator.core.arrays import from_db, to_db
 from simulator.core.files import FilePath, read_sealed, write_csv, write_sealed
 from simulator.core.validation import Rate, checked, naming
 from simulator.studies import provenance
@@ -52,33 +54,35 @@ def snr_for_pd(result: xarray.Dataset, pd: float = 0.9, of: str = "pd") -> xarra
         -18
     """
     import xarray
-    from scipy.special import ndtri
 
     wanted = checked("pd", pd, Rate)
     result = as_dataset(result)
     if "snr_db" not in result.dims or result["snr_db"].dtype.kind not in "if":
         raise ValueError("result: it needs a numeric snr_db axis")
     ordered = result[of].sortby("snr_db")
-    snr_db = ordered["snr_db"].values
-
-    def crossing(curve: Real) -> float:
-        short = np.flatnonzero(~(curve >= wanted))
-        if not len(short) or short[-1] == len(curve) - 1:
-            return np.nan
-        pair = slice(short[-1], short[-1] + 2)
-        if curve[pair][1] > 1 - _SATURATED and np.ptp(snr_db[pair]) > _WIDEST_BLIND_STEP_DB:
-            between = "{:g} and {:g} dB".format(*snr_db[pair])
-            warnings.warn(f"Pd jumps to 1 between {between}: sweep finer there", stacklevel=2)
-            return np.nan
-        # The deflection is nearly linear in the SNR as a power ratio.
-        deflections = ndtri(
-            np.clip(curve[pair], min(_SATURATED, wanted), max(1 - _SATURATED, wanted))
-        )
-        return 10 * np.log10(np.interp(ndtri(wanted), deflections, 10 ** (snr_db[pair] / 10)))
-
+    of_curve = partial(crossing, ordered["snr_db"].values, pd=wanted)
     return xarray.apply_ufunc(
-        crossing, ordered, input_core_dims=[["snr_db"]], vectorize=True
+        of_curve, ordered, input_core_dims=[["snr_db"]], vectorize=True
     ).rename("needed_snr_db")
+
+
+def crossing(snr_db: ArrayLike, curve: ArrayLike, pd: float) -> float:
+    """The same for one curve, over rising SNRs."""
+    from scipy.special import ndtri
+
+    rates = np.asarray(curve)
+    short = np.flatnonzero(~(rates >= pd))
+    if not len(short) or short[-1] == len(rates) - 1:
+        return np.nan
+    pair = slice(short[-1], short[-1] + 2)
+    ends_db = np.asarray(snr_db)[pair]
+    if rates[pair][1] > 1 - _SATURATED and np.ptp(ends_db) > _WIDEST_BLIND_STEP_DB:
+        between = "{:g} and {:g} dB".format(*ends_db)
+        warnings.warn(f"Pd jumps to 1 between {between}: sweep finer there", stacklevel=2)
+        return np.nan
+    # The deflection is nearly linear in the SNR as a power ratio.
+    deflections = ndtri(np.clip(rates[pair], min(_SATURATED, pd), max(1 - _SATURATED, pd)))
+    return float(to_db(np.interp(ndtri(pd), deflections, from_db(ends_db))))
 
 
 def confusion(result: xarray.Dataset) -> xarray.Dataset:

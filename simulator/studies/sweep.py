@@ -86,7 +86,7 @@ def sweep(
     repeats = checked("repeats", repeats, Count)
     drops = checked("drops", drops, Count)
     seed = Streams(seed).seed
-    grid = Grid.of(scenario, axes, partial(_check, duration_s=duration_s, drops=drops))
+    grid = Grid.of(scenario, axes, partial(check_point, duration_s=duration_s, drops=drops))
     grid.refuse_idle_axes(over_time=duration_s is not None)
     if len(grid.points) * repeats * drops > MAX_POINTS:
         raise ValueError(f"repeats, drops: with them, a sweep is limited to {MAX_POINTS:,} points")
@@ -106,7 +106,7 @@ def sweep(
     return _dataset(grid, rows).assign_attrs(provenance.attributes(described, seed, **settings))
 
 
-def _check(scenario: Scenario, duration_s: float | None, drops: int) -> None:
+def check_point(scenario: Scenario, duration_s: float | None, drops: int) -> None:
     """Refuse now what training or sampling would refuse later."""
     if duration_s is None:
         scenario.require_plain("Use duration_s (--duration-s) instead of trials")
