@@ -21,6 +21,7 @@ from simulator.setting import Setting
 Width = Annotated[Count, Field(le=1024)]
 
 _MOST_DETECTNET_SAMPLES = 1024
+_SEQUENCES_IN_A_STEP = (8, 128)
 _SMALL_BATCHES: dict[str, Any] = {"batch_size": 128}
 
 
@@ -68,6 +69,9 @@ class CovarianceNetwork(Neural):
         if len(shape) == 3:
             return networks.ComplexCNN(self.filters)
         return networks.CNNLSTM(self.filters, self.width)
+
+    def batch_limits(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        return super().batch_limits(shape) if len(shape) == 3 else _SEQUENCES_IN_A_STEP
 
     def adapt(self, network: Any, inputs: Any) -> None:
         network.body.adapt(inputs)
@@ -140,8 +144,8 @@ def CNNLSTM(frames: int = 10, trials: int | None = None, **training: Any) -> Any
         >>> CNNLSTM(frames=5).label
         'cnn-lstm(frames=5)'
     """
-    settings = [f"frames={frames}"] * (frames != 10) + settings_of(CovarianceNetwork(**training))
-    network = CovarianceNetwork(**_SMALL_BATCHES | training)
+    network = CovarianceNetwork(**training)
+    settings = [f"frames={frames}"] * (frames != 10) + settings_of(network)
     name = with_settings("cnn-lstm", settings)
     return Learned("complex-covariance", network, trials, name, frames=frames)
 

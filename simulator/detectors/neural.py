@@ -71,6 +71,10 @@ class Neural(Classifier):
     def shaped(self, features: Real) -> Real:
         return features
 
+    def batch_limits(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The least and the most trials in a step, where `batch_size` is not given."""
+        return _BATCHES
+
     def adapt(self, network: Any, inputs: Any) -> None:
         """Set what the network takes from its training inputs before the first step."""
 
@@ -79,7 +83,8 @@ class Neural(Classifier):
 
         order = rng.permutation(len(busy))
         held = int(np.clip(self.validation * len(busy), 1, _MOST_HELD_OUT))
-        size = self.batch_size or int(np.clip(_BATCH_VALUES // features[0].size, *_BATCHES))
+        usual = np.clip(_BATCH_VALUES // features[0].size, *self.batch_limits(features.shape[1:]))
+        size = self.batch_size or int(usual)
         steps = min(self.steps, max(100, self.most_epochs * len(busy) // size))
         batches = order[rng.integers(held, len(busy), (steps, size))]
         thin: Any = partial(descent.some_users, rng) if self.any_users else lambda inputs: inputs
