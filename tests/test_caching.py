@@ -159,3 +159,14 @@ def test_work_is_shared_between_scenarios_that_differ_in_what_it_does_not_use():
     assert (
         sim.train(SMALL, detector="ig-dnn", **changes).final_calibration is usual.final_calibration
     )
+
+
+def test_reports_remembered_from_another_training_change_no_threshold():
+    from simulator.learning import arrivals
+
+    scenario = sim.Scenario(users=1, samples=3000, detector="crest-factor", pfa=0.3)
+    arrivals._shelf.cache_clear()
+    thresholds = [sim.train(scenario, seed=seed).threshold for seed in (1, 2)]
+    RECENT_MODELS.clear()
+    assert sim.train(scenario, seed=2).threshold == thresholds[1] != thresholds[0]
+    assert arrivals._shelf.cache_info().hits

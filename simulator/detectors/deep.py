@@ -21,7 +21,7 @@ from simulator.setting import Setting
 Width = Annotated[Count, Field(le=1024)]
 
 _MOST_DETECTNET_SAMPLES = 1024
-_SEQUENCES_IN_A_STEP = (8, 128)
+_SEQUENCES_IN_A_STEP = (32, 128)
 _SMALL_BATCHES: dict[str, Any] = {"batch_size": 128}
 
 

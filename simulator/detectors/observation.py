@@ -110,6 +110,15 @@ class Observation:
         """Only those trials."""
         return replace(self, data=self.data[rows], snr=None if self.snr is None else self.snr[rows])
 
+    def sharing(self, found: dict[Hashable, Array]) -> Observation:
+        """The same, with what is already known of it."""
+        self._shared.update(found)
+        return self
+
+    def small_results(self, most_bytes: int) -> dict[Hashable, Array]:
+        """Of what has been computed of it."""
+        return {key: value for key, value in self._shared.items() if value.nbytes <= most_bytes}
+
     def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
         """Compute once what several detectors ask of this observation."""
         if key not in self._shared:

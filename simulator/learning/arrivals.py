@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from simulator.core.arrays import Int
+from simulator.core.arrays import Array, Int
+from simulator.core.identity import fingerprint
+from simulator.core.models import is_built_in
 from simulator.core.progress import progress
 from simulator.core.randomness import Streams
 from simulator.detectors import Detector, Model
@@ -20,11 +22,29 @@ from simulator.sampling.sampler import Sampler
 
 Batches: TypeAlias = Iterable[tuple[Observation, Streams]]
 """Independent trials, simulated or recorded, each batch with streams for its other draws."""
+_SMALL_BYTES = 2**15
 
 
 def simulated(sampler: Sampler, trials: int) -> Batches:
     title = "Training" if sampler.purpose == "fit" else "Calibrating"
-    return progress(sampler.trials(trials), -(-trials // sampler.chunk), title)
+    batches: Batches = sampler.trials(trials)
+    is_idle = not (sampler.world.propagation or sampler.world.primary)
+    if sampler.need == "samples" and is_idle and is_built_in(sampler.world):
+        batches = _remembering(batches, fingerprint(sampler))
+    return progress(batches, -(-trials // sampler.chunk), title)
+
+
+def _remembering(batches: Batches, key: str) -> Batches:
+    """Many trainings have the same idle trials, whose reports can cost far more than they do."""
+    for chunk, (observation, streams) in enumerate(batches):
+        shelf = _shelf(key, chunk, len(observation))
+        yield observation.sharing(shelf), streams
+        shelf.update(observation.small_results(_SMALL_BYTES))
+
+
+@lru_cache(maxsize=1024)
+def _shelf(*key: Hashable) -> dict[Hashable, Array]:
+    return {}
 
 
 @dataclass(frozen=True)
