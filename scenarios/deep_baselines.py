@@ -5,20 +5,9 @@ python scenarios/deep_baselines.py
 
 from pathlib import Path
 
-import numpy as np
-
 import simulator as sim
 
-
-class AtExactPower(sim.signals.SingleCarrier):
-    """DetectNet's authors scale each window to the SNR, not just their mean."""
-
-    def samples(self, rng, trials, samples):
-        windows = super().samples(rng, trials, samples)
-        return windows / np.sqrt(np.mean(abs(windows) ** 2, axis=1, keepdims=True))
-
-
-signal = AtExactPower("16qam", samples_per_symbol=8, rolloff=0.35)
+signal = sim.signals.ExactPower(sim.signals.SingleCarrier("16qam", 8, rolloff=0.35))
 scenario = sim.Scenario(users=1, samples=128, signal=signal, pfa=0.0592, detector="detectnet")
 
 

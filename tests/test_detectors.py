@@ -10,7 +10,7 @@ from simulator.detectors import classifiers
 from simulator.detectors.statistics import STATISTICS
 
 WORLD = SMALL.replace(signal="ofdm")
-TESTED_ELSEWHERE = {"detectnet", "ig-emd", *detectors.informed.CATALOG}
+TESTED_ELSEWHERE = {"detectnet", "ig-emd", "atsc-pilot", "pulses", *detectors.informed.CATALOG}
 SINGLE_FRAME = [
     name
     for name, make in detectors.CATALOG.items()

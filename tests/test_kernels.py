@@ -6,6 +6,7 @@ from helpers import normal
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simulator import Receivers
 from simulator.core import covariance
 from simulator.core.arrays import window_edges
 from simulator.core.filtering import detuned, echoed
@@ -76,3 +77,10 @@ def test_lone_impulses_are_blanked_and_bursts_stay(real):
     expected[0, 1, lone] = 0
     assert np.array_equal(blank_impulses(iq), expected)
     assert iq[0, 1, 0] == 30
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64, np.complex64, np.complex128])
+def test_a_converter_takes_any_precision(kind):
+    digitized = Receivers(bits=2, headroom_db=0).digitize(None, np.array([[[-9, 0.1]]], kind))
+    step = 0.5**1.5 if np.iscomplexobj(digitized) else 0.5
+    assert digitized.real.ravel() == pytest.approx([-1.5 * step, 0.5 * step])

@@ -143,3 +143,13 @@ def test_from_a_capture_to_a_network(tmp_path):
     result = script("capture_to_network")["main"](capture, 250e3, (-125e3, 125e3), tmp_path)
     # It is idle for 60 % of the time, a frame sends for 90 %, and 10 % are false alarms.
     assert result["throughput"].values == pytest.approx(0.6 * 0.9 * 0.9, abs=0.02)
+
+
+def test_the_scripts_of_the_rules(tmp_path):
+    results = script("tv_band_rule")["main"](tmp_path, (0.5,), (1, 4), drops=60)
+    assert results["ATSC"]["snr_db"].max() == pytest.approx(-18.8, abs=0.01)
+    assert all(x["pd"][0, 1] >= x["pd"][0, 0] > 0.3 for x in results.values())
+    result = script("cbrs_rule")["main"](tmp_path, (0.1,), (1, 3), drops=100)
+    assert result["pd"][0, 1] > max(0.95, result["pd"][0, 0])
+    result = script("nist_radar")["main"](tmp_path, 200, samples=4000, pfa=0.1)
+    assert result["pd"][-1] > result["pd"][0] + 0.2

@@ -214,7 +214,7 @@ MODULES = [sim.signals, sim.channels, sim.noise, traffic, sim.access, attacks, n
 
 @pytest.mark.parametrize(
     "built_in",
-    [make for module in MODULES for make in module.CATALOG.values()],
+    [make for module in MODULES for make in module.CATALOG.values() if isinstance(make, type)],
     ids=lambda cls: f"{cls.__module__.split('.')[1]}.{cls.__name__}",
 )
 def test_a_built_in_model_passes_the_checks_of_an_own_one(built_in):
@@ -226,7 +226,8 @@ def test_a_built_in_model_passes_the_checks_of_an_own_one(built_in):
         return getattr(built_in, name)(self, *arguments)
 
     counted.__signature__ = inspect.signature(getattr(built_in, name))
-    sim.check(type("Own", (built_in,), {name: counted})())
+    wide = sim.Scenario(sample_rate_hz=6e6) if built_in is sim.signals.ATSC else None
+    sim.check(type("Own", (built_in,), {name: counted})(), wide)
     assert calls or built_in is network.Centralized
 
 

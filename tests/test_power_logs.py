@@ -138,3 +138,10 @@ def test_powers_that_are_not_in_decibels_give_the_same_log(tmp_path, form):
     if form == "table":
         content = re.sub(r"-\d\d\.\d\d", lambda x: str(10 ** (float(x[0]) / 10)), table())
     assert read(tmp_path, content).power_db == pytest.approx(LEVELS, abs=1e-3)
+
+
+@pytest.mark.parametrize(("cell", "level_db"), [("10.0", 10), ("inf", np.nan), ("-inf", np.nan)])
+def test_one_odd_cell_does_not_turn_powers_into_decibels(tmp_path, cell, level_db):
+    content = re.sub(r"-\d\d\.\d\d", "1e-07", table()).replace("1e-07", cell, 1)
+    power_db = read(tmp_path, content).power_db
+    assert power_db[0, 3:5] == pytest.approx([-70, level_db], nan_ok=True)

@@ -37,15 +37,15 @@ def choices(rng, users):
     """The values to draw from for every field. The first is the plain one."""
     unequal = tuple(rng.uniform(-16, -4) for _ in range(users))
     learned = detectors.Learned(detectors.features.Geodesic(2), "k-means", trials=500)
-    soft = [detectors.Fused(bits=2), detectors.Fused(bits=3, censor=0.5, rule="median"), detectors.Vote(local="anderson-darling"), detectors.Informed("mrc"), detectors.Informed("chair-varshney")]  # fmt: skip
+    soft = [detectors.Fused(bits=2), detectors.Fused(bits=3, censor=0.5, rule="median"), detectors.Vote(local="anderson-darling"), detectors.Informed("mrc"), detectors.Informed("chair-varshney"), detectors.Spectrum(8), detectors.CyclicPrefix(8, 2)]  # fmt: skip
     return {
         "users": [users],
         "snr_db": [rng.uniform(-12, -6), unequal, sim.Uniform(-14, -4)],
         "samples": [48, 33, 80],
         "sample_rate_hz": [1e6, 2e5],
         "frame_s": [0.05, 0.02],
-        "signal": ["gaussian", "ofdm", "tone", "am", "pilot", signals.SingleCarrier("qpsk", 4, 0.35), signals.Mix(["single-carrier", "pilot"]), signals.Shifted("ofdm", sim.Uniform(0.1, 0.3))],
-        "channel": ["awgn", "rayleigh", "rician", "nakagami", "multipath", channels.Rayleigh(300)],
+        "signal": ["gaussian", "ofdm", "tone", "am", "pilot", "microphone", signals.ExactPower("ofdm"), signals.SingleCarrier("qpsk", 4, 0.35), signals.Mix(["single-carrier", "pilot"]), signals.Shifted("ofdm", sim.Uniform(0.1, 0.3))],
+        "channel": ["awgn", "rayleigh", "rician", "nakagami", "multipath", channels.Rayleigh(300), channels.TDL("D", 1e-6), channels.LineOfSight(3)],
         "noise": ["gaussian", noise.Gaussian(1), noise.Gaussian(1, common=True), noise.WorstCase(0.1), noise.Impulsive(0.02, 10), "coloured"],
         "traffic": [BRISK, [BRISK, traffic.Replay([(0, 0.31)], 0.7)]],
         "detector": ["energy", "vote", "vote-or", "mme", "lmpit", "max-eigenvalue", "anderson-darling", "matched-filter", learned, detectors.Custom(lambda p: p.max(axis=1), "powers"), *soft],
@@ -54,7 +54,7 @@ def choices(rng, users):
         "own_boundary": [False, True],
         "real_samples": [False, True],
         "train_snr_db": [None, (-10, 0)],
-        "places": [None, sim.Places(shadowing_db=3)],
+        "places": [None, sim.Places(shadowing_db=3), sim.Places(path_loss=network.UMa(shadowing_db=3))],
         "receivers": [sim.Receivers(), sim.Receivers(3000), sim.Receivers(0, 2.5), sim.Receivers(dc_offset_db=-10, bits=4)],
         "link": [network.Link(), network.Link(loss=0.3), network.Link(bit_error_rate=1e-3), network.Link(rate_bps=32_000, deadline_s=0.002), network.Link(loss=(0.2, *[0] * (users - 1)), snr_db=20)],
         "cooperation": ["centralized", network.Relayed("line"), network.Consensus(rounds=2)],
@@ -67,6 +67,9 @@ def choices(rng, users):
         "demand": [None, demand.Poisson(5, 0.02, "exponential", 3), demand.Periodic(9, 0.004)],
         "consumption": [mac.Consumption(), mac.Consumption(1, 2, 0)],
         "carrier_hz": [600e6, 60e9],
+        "noise_figure_db": [5, None],
+        "received_dbm": [None, None, -120],
+        "transmit_dbm": [None, None, 7],
     }  # fmt: skip
 
 
@@ -75,7 +78,10 @@ def network_choices(rng, users):
     primaries = [sim.Primary(traffic=BRISK), sim.Primary(traffic=traffic.OnOff(0.1, 0.9), signal="tone", snr_db=-3), sim.Primary(channel=1, traffic=BRISK)]  # fmt: skip
     placed = [dataclasses.replace(one, position_m=(200 * n, 100), protected_m=250) for n, one in enumerate(primaries)]  # fmt: skip
     return {
-        "places": [sim.Places(shadowing_db=3, reference_m=200)],
+        "places": [
+            sim.Places(shadowing_db=3, reference_m=200),
+            sim.Places(reference_m=200, path_loss="umi"),
+        ],
         "primaries": [None, primaries, placed],
         "mobility": [None, mobility.RandomWaypoint(20), mobility.GaussMarkov(5)],
         "cooperation": ["alone", "centralized", network.Clusters(2), network.Neighbours(300)],
@@ -100,6 +106,8 @@ def drawn(seed, *more_choices):
         }
         if fields.get("primaries"):
             del fields["traffic"]
+        if fields["received_dbm"] or fields["transmit_dbm"]:
+            del fields["snr_db"]
         try:
             scenario = sim.Scenario(**fields)
             if scenario.train_under_attack:  # liars can put the target out of reach

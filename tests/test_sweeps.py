@@ -267,3 +267,24 @@ def test_a_damaged_model_in_the_store_is_replaced(tmp_path):
         path.write_bytes(b"damaged")
     assert sim.sweep(SMALL, trials=100, store=tmp_path).identical(first)
     assert [sim.load(path).users for path in models] == [3]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"conditions": {"a": SMALL.replace(places=sim.Places())}}, "conditions: a: places"),
+        ({"conditions": {"a": SMALL.replace(snr_db=[0, -20, -20])}}, "snr_db: all users"),
+        ({"conditions": {"a": SMALL.replace(pd=0.9)}}, "pd: all must hold one pfa"),
+        ({"conditions": ["OFDM"]}, "conditions: must be a dict"),
+        ({"rivals": "tracked-energy"}, "remembers earlier frames"),
+        ({"rivals": ["energy", "energy"]}, "two are named energy"),
+    ],
+)
+def test_a_leaderboard_refuses_what_it_cannot_compare(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        sim.leaderboard(**settings)
+
+
+def test_a_leaderboard_s_picture_names_the_best_of_each_size():
+    board = sim.leaderboard(rivals=["vote", "vote-and", "energy"], conditions={"a": SMALL})
+    assert [text.get_text() for text in sim.plot.leaderboard(board).texts] == ["vote", "energy"]

@@ -32,15 +32,15 @@ SIGNALS = [
     signals.OFDM(used=64, oversampling=1),
     signals.Shifted("am", sim.Uniform(-0.3, 0.3)),
     signals.Mix(["tone", "am", "ofdm"]),
+    signals.ExactPower("gaussian"),
 ]
 
 
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize("signal", SIGNALS, ids=str)
 def test_at_0_db_a_signal_has_the_power_of_the_noise(signal, real):
-    iq = sim.sample(
-        SMALL.replace(signal=signal, snr_db=0, samples=2000, real_samples=real), 300, seed=1
-    )
+    sizes = {"samples": 2000, "real_samples": real, "sample_rate_hz": 12e6}
+    iq = sim.sample(SMALL.replace(signal=signal, snr_db=0, **sizes), 300, seed=1)
     powers = (abs(iq) ** 2).mean(axis=(1, 2))
     assert np.iscomplexobj(iq) != real
     assert powers.mean() == pytest.approx(2, abs=4 * powers.std() / np.sqrt(300))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator import channels
+from simulator.channels.protocols import is_flat, margins
 from simulator.checks.repeating import repeatable
 from simulator.core.arrays import Array, Real, mean_power, power, returned, window_edges
 from simulator.core.own import fresh_copy
@@ -48,7 +49,7 @@ def try_signal(signal: Any, samples: int, real: bool, sample_rate_hz: float) -> 
 
 
 def try_channel(channel: Any, users: int, sample_rate_hz: float) -> Array:
-    if channels.is_flat(channel):
+    if is_flat(channel):
         shape = (_trials(16 * users), users)
 
         def gains(rng: Generator) -> Array:
@@ -56,15 +57,19 @@ def try_channel(channel: Any, users: int, sample_rate_hz: float) -> Array:
 
         _require_power("channel", channel, lambda rng: power(gains(rng)).mean(axis=1))
         return repeatable("channel", gains)
-    settling = checked("channel: memory", getattr(channel, "memory", 0), Index)
-    length = settling + 256
+    for name, kind in (("memory", Index), ("lookahead", Index), ("memory_s", NonNegative)):
+        checked(f"channel: {name}", getattr(channel, name, 0), kind)
+    settling, ahead = margins(channel, sample_rate_hz)
+    length = settling + 256 + ahead
     trials = _trials(users * length)
 
     def received(rng: Generator) -> Array:
         white = complex_normal(rng, (trials, length))
         white /= np.abs(white)
         values = channel.apply(rng, white, users, channels.Timing(sample_rate_hz))
-        return returned("channel: `apply`", values, (trials, users, length))[..., settling:]
+        return returned("channel: `apply`", values, (trials, users, length))[
+            ..., settling : length - ahead
+        ]
 
     _require_power("channel", channel, lambda rng: power(received(rng)).mean(axis=(1, 2)))
     return repeatable("channel", received)

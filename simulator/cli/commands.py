@@ -239,10 +239,12 @@ def leaderboard(
     *,
     detector: Many[str] = None,
     condition: Many[str] = None,
+    capture: Many[Path] = None,
     trials: int = 2000,
     seed: int = 0,
     jobs: int = -1,
     store: Path | None = None,
+    plot: Path | None = None,
     out: Path | None = None,
     json: bool = False,
 ) -> None:
@@ -252,31 +254,37 @@ def leaderboard(
 
     Args:
         file: A Python file that defines your own `detector`, to add it.
-        detector: Only these built-in detectors. All take about 15 minutes on two cores.
+        detector: Only these built-in detectors. All take several minutes.
         condition: Only these conditions, by their names in `coopsense list`.
+        capture: Recordings, each of which is the signal of one more condition.
         trials: Trials at each SNR near the answer.
         seed: Fixes every number but the times.
         jobs: Processes to use, or -1 for all cores.
         store: A folder for finished work, from which the same command resumes.
+        plot: Draw the first condition's SNRs against the bits in a report, in this file.
         out: Save the result (.nc or .csv).
         json: Print a JSON list with each detector in each condition, and nothing else.
     """
-    check_outputs((out, results.SUFFIXES))
+    check_outputs((out, results.SUFFIXES), (plot, PICTURES))
     known = leaderboards.CONDITIONS
     for name in set(condition or ()) - set(known):
         raise ValueError(f"condition: there is none named {name!r}. {suggest(name, known)}")
+    conditions = {name: known[name] for name in condition or known}
+    conditions |= {path.name: leaderboards.of_capture(path) for path in capture or ()}
     with redirect_stdout(sys.stderr):
         board = sim.leaderboard(
             inputs.defined_in(file, "detector") if file else (),
             rivals=detector,
             trials=trials,
-            conditions={name: known[name] for name in condition or known},
+            conditions=conditions,
             seed=seed,
             jobs=jobs,
             store=store,
         )
     if out:
         sim.save(board, out)
+    if plot:
+        save_picture(plot, lambda plots: plots.leaderboard(board))
     if json:
         print_json(results.table(board).to_dict("records"))
     else:

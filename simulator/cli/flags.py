@@ -22,6 +22,8 @@ class Flags:
     Args:
         users: Secondary users.
         snr_db: SNR in dB. For `run`, one value or one for each user.
+        received_dbm: The primary's power at each user, in place of the SNR.
+        noise_figure_db: The receivers' noise figure, which that power needs.
         samples: Samples for each user and decision.
         sample_rate_hz: Samples per second. Recordings are resampled to it.
         frame_s: Seconds from one sensing to the next.
@@ -37,6 +39,8 @@ class Flags:
 
     users: int | None = None
     snr_db: Many[float] = None
+    received_dbm: float | None = None
+    noise_figure_db: float | None = None
     samples: int | None = None
     sample_rate_hz: float | None = None
     frame_s: float | None = None

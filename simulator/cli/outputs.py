@@ -98,7 +98,10 @@ def draw_sweep(plots: Any, result: Any) -> Any:
     main = "hole_utilization" if "hole_utilization" in result else "pd"
     sizes = result["pd"].sizes
     if sizes:
-        x = max(sizes, key=lambda name: (sizes[name] > 1, name == "snr_db", sizes[name]))
+        x = max(
+            sizes,
+            key=lambda name: (sizes[name] > 1, name == results.level_axis(result), sizes[name]),
+        )
         return plots.curves(result, main, x)
     if main == "pd":
         return plots.roc(result)

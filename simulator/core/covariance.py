@@ -132,11 +132,12 @@ def covariances_with(
 
 
 def power_noise(
-    rng: Generator, shape: tuple[int, ...], samples: int, real: bool
+    rng: Generator, shape: tuple[int, ...], lengths: Int, real: bool
 ) -> tuple[Complex, Real]:
     """All that a power keeps of white noise: its part along the signal, and its energy across."""
     along = complex_normal(rng, shape)
-    return to_real(along) if real else along, _sum_of_squares(rng, samples - 1, shape, real)
+    others = lengths - 1 if np.ptp(lengths) else int(lengths[0]) - 1  # one number draws faster
+    return to_real(along) if real else along, _sum_of_squares(rng, others, shape, real)
 
 
 @helper

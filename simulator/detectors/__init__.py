@@ -4,6 +4,7 @@ from functools import partial
 
 from simulator.core.protocols import Catalog
 from simulator.detectors import classifiers, features, informed, neural, reports, rules, statistics
+from simulator.detectors.atsc import ATSCPilot
 from simulator.detectors.catalog import (
     DMMDNN,
     IGDNN,
@@ -16,6 +17,7 @@ from simulator.detectors.catalog import (
     EnergySVM,
     IGAdaBoost,
     MMEKMeans,
+    Spectrum,
     Subband,
 )
 from simulator.detectors.classical import (
@@ -47,6 +49,8 @@ from simulator.detectors.fused import Fused, Informed, Vote
 from simulator.detectors.guards import StrongSignalGuard
 from simulator.detectors.memory import Memory
 from simulator.detectors.own import Custom, Learned
+from simulator.detectors.prefix import CyclicPrefix
+from simulator.detectors.pulses import Pulses
 from simulator.detectors.reputation import Reputation
 from simulator.detectors.tracked import Tracked
 from simulator.detectors.trained import Model
@@ -85,6 +89,7 @@ __all__ = [
     "MEED",
     "MME",
     "MMEDNN",
+    "ATSCPilot",
     "AndersonDarling",
     "BandEnergy",
     "Classical",
@@ -93,6 +98,7 @@ __all__ = [
     "CrestFactor",
     "Custom",
     "CyclicAdaBoost",
+    "CyclicPrefix",
     "CyclicSVM",
     "DetectNet",
     "Detector",
@@ -111,7 +117,9 @@ __all__ = [
     "Memory",
     "Model",
     "PietraRicci",
+    "Pulses",
     "Reputation",
+    "Spectrum",
     "StrongSignalGuard",
     "Subband",
     "Tracked",

@@ -8,12 +8,16 @@ from typing import Any
 from simulator.core.protocols import Catalog
 from simulator.cyclic.profiles import Method
 from simulator.detectors import classical
+from simulator.detectors.atsc import ATSCPilot
 from simulator.detectors.classical import named
 from simulator.detectors.classifiers import SVM, AdaBoost, FuzzyCMeans, KMeans
 from simulator.detectors.composition import Detector
 from simulator.detectors.features import Covariance, Cyclic, Energies, Geodesic, Statistic
 from simulator.detectors.guards import StrongSignalGuard
 from simulator.detectors.neural import CNN, DNN
+from simulator.detectors.prefix import CyclicPrefix
+from simulator.detectors.pulses import Pulses
+from simulator.detectors.spectrum import SpectrumBands
 from simulator.detectors.statistics import STATISTICS
 from simulator.detectors.subband import Bands
 
@@ -169,13 +173,33 @@ def Subband(cells: int = 128) -> Detector:
         >>> Subband(cells=64).label
         'subband(cells=64)'
     """
-    features = Bands(cells)
     network = DNN((16,), steps=1500, weight_decay=1.5e-3)
-    return _guarded(named("subband", features), features, network, trials=8000)
+    name = named("subband", Bands(cells))
+    return _guarded(name, Bands(cells, in_phase=True, matched=True), network, trials=8000)
+
+
+def Spectrum(cells: int = 40, bits: int = 3) -> Detector:
+    """Each user reports a few quantised cell powers, and a small network finds a band in them.
+
+    A report has `bits` for each cell, and eight for the user's level. The users need not be
+    synchronised.
+
+    Args:
+        cells: Into how many equal cells the sampled band is cut.
+        bits: The size of each cell's number, from 1 to 8.
+
+    Example:
+        >>> import simulator as sim
+        >>> sim.Scenario(detector=Spectrum()).control.bits
+        128
+    """
+    features = SpectrumBands(cells, bits)
+    return _guarded(named("spectrum", features), features, DNN((8,), weight_decay=3e-4))
 
 
 SINGLE_STAGE: Catalog = {
     "subband": Subband,
+    "spectrum": Spectrum,
     "ig-dnn": IGDNN,
     "ig-fcm": IGFCM,
     "ig-adaboost": IGAdaBoost,
@@ -191,5 +215,8 @@ SINGLE_STAGE: Catalog = {
     **{name: partial(classical.Classical, name) for name in STATISTICS},
     "anderson-darling": classical.AndersonDarling,
     "matched-filter": classical.MatchedFilter,
+    "cyclic-prefix": CyclicPrefix,
+    "atsc-pilot": ATSCPilot,
+    "pulses": Pulses,
 }
 """The detectors in which the center gets exact reports, and decides on one frame."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -37,20 +38,25 @@ class Fit:
     scaling: Weights = field(default_factory=dict)
     weights: Weights = field(default_factory=dict)
     override_weights: tuple[Weights, ...] = ()
+    findings: Array | None = None
+    """What the features remember of the signal."""
 
-    @classmethod
-    def learn(
-        cls,
-        detector: Detector,
-        reference: Array | None,
-        idle: Real,
-        busy: Real,
-        rng: Generator,
-        device: str,
-    ) -> Fit:
-        """From the features of idle and of busy trials, each (trials, ...)."""
+    @property
+    def remembered(self) -> Weights:
+        """The `reference` and the `findings`, as far as there are any."""
+        named = {"value": self.reference, "findings": self.findings}
+        return {name: array for name, array in named.items() if array is not None}
+
+    def features_of(self, arrived: Any) -> Real:
+        """Of the reports of some trials."""
+        findings = () if self.findings is None else (self.findings,)
+        return self.detector.features.extract(arrived, self.reference, *findings)
+
+    def trained(self, idle: Real, busy: Real, rng: Generator, device: str) -> Fit:
+        """With a classifier, from the features of idle and of busy trials, each (trials, ...)."""
+        detector = self.detector
         assert detector.classifier
-        fit = cls(snapshot(detector), reference, _scaling(idle, detector.features))
+        fit = replace(self, detector=snapshot(detector), scaling=_scaling(idle, detector.features))
         standard = fit._standardised(np.concatenate([idle, busy]))
         is_busy = np.arange(len(standard)) >= len(idle)
         weights = trained_weights(detector.classifier, fit._inputs(standard), is_busy, rng, device)
@@ -65,7 +71,7 @@ class Fit:
 
     def as_arrays(self) -> Weights:
         """All that it has learned, in one set."""
-        arrays = {} if self.reference is None else {"reference": self.reference}
+        arrays = under("reference", self.remembered)
         arrays |= under("scaling", self.scaling) | under("weights", self.weights)
         for place, weights in enumerate(self.override_weights):
             arrays |= under(f"override.{place}", weights)
@@ -76,7 +82,8 @@ class Fit:
         """The reverse of `as_arrays`."""
         parts = (part_of(arrays, "scaling"), part_of(arrays, "weights"))
         overrides = [part_of(arrays, f"override.{n}") for n in range(len(detector.overrides))]
-        return cls(snapshot(detector), arrays.get("reference"), *parts, tuple(overrides))
+        reference, findings = (arrays.get(f"reference/{name}") for name in ("value", "findings"))
+        return cls(snapshot(detector), reference, *parts, tuple(overrides), findings)
 
     def classify(self, features: Real) -> Real:
         """One score for each trial of (trials, ...)."""

@@ -21,6 +21,7 @@ from simulator.core import source
 from simulator.core.arrays import Real, Weights
 from simulator.core.identity import PLAIN, array_text, digest, path_text
 from simulator.core.models import model, tag_of
+from simulator.detectors.bands import Positions, widths_up_to
 from simulator.detectors.calibration import LEVELS, Calibration
 from simulator.detectors.guards import Override, StrongSignalGuard, excess
 from simulator.detectors.memory import Step, Trained, listed
@@ -34,7 +35,14 @@ SUFFIX = ".1"
 
 _TIE_BREAK = 1e-6
 _SHIFTS = np.array([0.3, 0.6, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
-_LATER_FIELDS = {"keep_dc": True, "rolloff": None, "method": "fam"}
+_LATER_FIELDS = {
+    "keep_dc": True,
+    "rolloff": None,
+    "method": "fam",
+    "path_loss": None,
+    "in_phase": False,
+    "matched": False,
+}
 """Fields that version 1 lacked, with the value that gives its behaviour."""
 _CLASS_NOISE = {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "_abc_impl"}
 
@@ -60,6 +68,19 @@ def upgrade(header: dict[str, Any], groups: dict[str, Weights]) -> None:
         # Its gains already carry the signs.
         guard = {"signs": np.ones(1), "limit": scaling.pop("limit"), "top": scaling.pop("top")}
         groups[f"override.{count}.0"] = groups[f"override.{count}.1"] = guard
+        if base["features"]["model"] == "detectors.Bands":
+            reference = groups[f"reference.{count}"]
+            reference["findings"] = _centred_prior(cells=len(reference["value"]) - 1)
+
+
+def _centred_prior(cells: int) -> Real:
+    """Version 1 had fixed odds that the receiver is tuned to the band."""
+    positions = Positions.of(cells, widths_up_to(cells / 2))
+    widths = positions.widths
+    _, places, counts = np.unique(widths, return_inverse=True, return_counts=True)
+    odds = np.where(8 * widths >= cells, 2, 0.25) * counts[places]
+    is_centred = positions.bands[:, 0] == (cells - widths // 2) % cells
+    return np.where(is_centred, odds, 1).astype(np.float32)
 
 
 @model(tag="detectors.TieBreak")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -43,6 +43,8 @@ class Features:
     """Whether a classifier gets them as they are, but for one factor."""
     is_informed: ClassVar[bool] = False
     """Whether it is told the users' SNRs."""
+    surveys: ClassVar[bool] = False
+    """Whether it has a `survey`, whose findings `__call__` then gets as a third argument."""
     narrowband_gain_db: ClassVar[float] = 0
     """How much further down these features can see, which training must then cover too."""
 
@@ -93,6 +95,10 @@ class Features:
         """What to remember of the noise, if anything."""
         return None
 
+    def survey(self, busy_reports: Iterable[Array], reference: Any) -> Array:
+        """What to remember of the signal, from batches of busy training trials."""
+        raise NotImplementedError
+
     def groups(self, received: Reports) -> Iterator[Group]:
         """The trials by their count of reports, with just those reports, in the users' order."""
         if received.arrived.all():
@@ -108,14 +114,15 @@ class Features:
         """The features of one group, (trials, ...)."""
         raise NotImplementedError
 
-    def unchecked(self, arrived: Array, reference: Array | None) -> Real:
+    def unchecked(self, arrived: Array, reference: Array | None, *findings: Array) -> Real:
         """The same. Other detectors share the reports, so the user's own stage gets a copy."""
+        own = arrived if tag_of(type(self)) else arrived.copy()
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(self(arrived if tag_of(type(self)) else arrived.copy(), reference))
+            return np.asarray(self(own, reference, *findings))
 
-    def extract(self, arrived: Array, reference: Array | None) -> Real:
+    def extract(self, arrived: Array, reference: Array | None, *findings: Array) -> Real:
         """The features of one group, once they are known to be finite numbers."""
-        values = self.unchecked(arrived, reference)
+        values = self.unchecked(arrived, reference, *findings)
         if values.ndim < 2 or len(values) != len(arrived) or np.iscomplexobj(values):
             raise ValueError(
                 f"detector: features must be real, of shape ({len(arrived)}, ...), "

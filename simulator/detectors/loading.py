@@ -70,6 +70,7 @@ def _assemble(
             groups[f"scaling.{count}"],
             groups[f"weights.{count}"],
             tuple(groups[f"override.{count}.{place}"] for place in overrides),
+            groups[f"reference.{count}"].get("findings"),
         )
         for count in header["fits"]
     }

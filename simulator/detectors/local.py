@@ -60,7 +60,7 @@ class Local(Report):
         fit = getattr(self.detector, "fits", {}).get(1) or Fit(detector)
         reports = detector.sender().receive(alone).values
         try:
-            scores = fit.classify(detector.features.extract(reports, fit.reference))
+            scores = fit.classify(fit.features_of(reports))
         except ValueError as error:
             raise ValueError(
                 f"local: {self.label} must give one finite number for each trial of one user. "

@@ -11,19 +11,25 @@ import numpy as np
 
 from simulator.core import covariance
 from simulator.core.arrays import Array, Complex, Real, mean_power, window_edges
+from simulator.core.cells import Cells
 from simulator.core.devices import CPU
 
-Need: TypeAlias = Literal["powers", "samples"] | int
+Need: TypeAlias = Literal["powers", "samples"] | int | Cells
 """The least that a detector must be given. A number asks for that many window covariances."""
+
+
+def parts_of(need: Need) -> int:
+    """Into how many windows or cells it cuts the samples."""
+    return need.count if isinstance(need, Cells) else need if isinstance(need, int) else 1
 
 
 @dataclass
 class Observation:
-    """One of three representations, from which the coarser ones are computed when asked for."""
+    """One of four representations, from which the coarser ones are computed when asked for."""
 
     data: Any
-    """Powers (trials, users), covariances (trials, windows, users, users), or samples
-    (trials, users, samples). Samples may be a torch tensor."""
+    """Powers (trials, users), those of cells (trials, users, cells), covariances (trials, windows,
+    users, users), or samples (trials, users, samples). Samples may be a torch tensor."""
     representation: Need
     samples: int
     real: bool
@@ -64,6 +70,8 @@ class Observation:
         if isinstance(self.representation, int):
             shares = np.diff(window_edges(self.samples, self.representation)) / self.samples
             return np.einsum("w,twuu->tu", shares, self.data.real)
+        if isinstance(self.representation, Cells):
+            return self.data @ np.diff(self.representation.edges(self.samples)) / self.samples
         if self.representation == "powers":
             return self.data
         if isinstance(self.data, np.ndarray):
@@ -86,6 +94,8 @@ class Observation:
         """With no more than is needed."""
         if need == self.representation:
             return self
+        if isinstance(need, Cells):
+            return replace(self, data=need.powers(self.iq), representation=need)
         data = self.covariances(need) if isinstance(need, int) else self.powers
         return replace(self, data=data, representation=need)
 
@@ -94,6 +104,8 @@ class Observation:
         gains = np.sqrt(power_factors)
         if isinstance(self.representation, int):
             return replace(self, data=self.data * (gains[:, :, None] * gains[:, None])[:, None])
+        if isinstance(self.representation, Cells):
+            return replace(self, data=self.data * power_factors[..., None])
         if self.representation == "powers":
             return replace(self, data=self.data * power_factors)
         return replace(self, data=self.iq * gains[..., None].astype(np.float32))

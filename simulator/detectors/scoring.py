@@ -80,7 +80,7 @@ class Scorer:
     def score(self, count: int, arrived: Any) -> Real:
         """Features and classifier, on the reports of trials in which `count` arrived."""
         fit = self._fit(count)
-        return fit.classify(self.detector.features.extract(arrived, fit.reference))
+        return fit.classify(fit.features_of(arrived))
 
     def assess(self, reception: Reception) -> Evidence:
         """Score each frame on its own."""
@@ -90,7 +90,7 @@ class Scorer:
         groups = []
         for count, rows, arrived in self.detector.features.groups(received):
             fit = self._fit(count)
-            scores[rows] = fit.classify(self._features(reception, arrived, fit.reference))
+            scores[rows] = fit.classify(self._features(reception, arrived, fit))
             groups.append((self.calibration(count), rows))
         return Evidence(scores, groups)
 
@@ -111,7 +111,7 @@ class Scorer:
         inputs = np.full((len(reception.observation), *shape), np.nan, np.float32)
         for count, rows, arrived in features.groups(self.sender.receive(reception)):
             fit = self._fit(count)
-            found = fit.inputs(features.extract(arrived, fit.reference))
+            found = fit.inputs(fit.features_of(arrived))
             missing = [
                 (0, whole - size) for whole, size in zip(shape, found.shape[1:], strict=True)
             ]
@@ -127,12 +127,12 @@ class Scorer:
             return self.fits[max(self.fits)]
         return self.fits.get(count) or Fit(self.detector)
 
-    def _features(self, reception: Reception, arrived: Any, reference: Array | None) -> Real:
+    def _features(self, reception: Reception, arrived: Any, fit: Fit) -> Real:
         """Detectors that get one observation untouched share their equal features."""
         features = self.detector.features
-        extract = partial(features.extract, arrived, reference)
+        extract = partial(fit.features_of, arrived)
         is_plain = not (self.detector.local or self.detector.quantizes)
         if not (reception.is_untouched and is_plain and is_built_in(features)):
             return extract()
-        key = (features, None if reference is None else reference.tobytes())
+        key = (features, *(array.tobytes() for array in fit.remembered.values()))
         return reception.observation.shared(key, extract)

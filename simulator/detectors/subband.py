@@ -1,25 +1,27 @@
 """Features from covariances across users in frequency bands of many widths.
 
-Positions are pooled with a fixed prior before anything is learned, so what is learned from one
-signal carries over to other centre frequencies.
+Positions are pooled with a prior that training learns, and that never rules one out. So what the
+network learns from one signal carries over to other centre frequencies.
 """
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from simulator.core import covariance
-from simulator.core.arrays import Array, Complex, Int, Real, window_edges
+from simulator.core.arrays import Array, Complex, Real, window_edges
 from simulator.core.compiled import helper, lean_kernel
 from simulator.core.lanes import squared
 from simulator.core.models import model
 from simulator.core.validation import Count
 from simulator.detectors import reports, statistics
 from simulator.detectors.band_search import powers_and_eigenvalues
+from simulator.detectors.bands import Positions, soft_maximum, widths_up_to
 from simulator.detectors.fusion import Features
 from simulator.detectors.observation import Need, Observation
 
@@ -29,10 +31,6 @@ _IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
 _BURST_REACH = 8
 _STRETCH = 256
 """Most stretches of so many samples hold no impulse, and are passed over at once."""
-_CENTER_ODDS = {"wide": 2.0, "narrow": 0.25}
-"""That the receiver is tuned to the band. A wide one fills an eighth of the spectrum or more."""
-_SHARPNESS = 3.0
-"""About the deflection at which detection succeeds. Pooling with it is the likelihood ratio."""
 
 
 @model(tag="detectors.CellCovariances")
@@ -103,9 +101,14 @@ class Bands(Features):
 
     Args:
         cells: The narrowest band is one of so many frequency cells.
+        in_phase: Add the power of the users' plain sum, for a signal that reaches all in phase.
+        matched: Add how well the spectrum matches the mean one of busy training trials.
     """
 
     cells: Annotated[Count, Field(ge=8, le=1024)] = 128
+    in_phase: bool = False
+    matched: bool = False
+    surveys: ClassVar[bool] = True
     narrowband_gain_db: ClassVar[float] = 3
 
     @property
@@ -120,79 +123,88 @@ class Bands(Features):
         spread = (shape / shape.mean(axis=1, keepdims=True)).std()
         return np.vstack([colour, np.full(colour.shape[1], spread)])
 
-    def __call__(self, arrived: Array, reference: Any) -> Real:
+    def survey(self, busy_reports: Iterable[Array], reference: Any) -> Real:
+        """The prior weight of each band, and then the mean spectrum."""
+        deflections = []
+        shapes = []
+        for arrived in busy_reports:
+            spectra = _Spectra.of(arrived, reference)
+            deflections.append(spectra.deflections(spectra.own_level).mean(axis=0))
+            shapes.append(spectra.shape)
+        prior = spectra.positions.learned_prior(np.concatenate(deflections))
+        return np.concatenate([prior, np.concatenate(shapes).mean(axis=0)], dtype=np.float32)
+
+    def __call__(self, arrived: Array, reference: Any, findings: Real | None = None) -> Real:
+        spectra = _Spectra.of(arrived, reference)
         cells = arrived.shape[1]
-        colour = reference[:-1]
-        spread = reference[-1, 0]
-        white = np.multiply(arrived, _outer(colour**-0.5), dtype=complex, order="C")
-        whole = white.mean(axis=1)
-        own_level = statistics.diagonal(whole) ** -0.5
-        widths = _widths(cells)
+        widths = widths_up_to(cells / 2)
         wide = tuple(width for width in widths if 12 * width >= cells)
-        relative = _strongest(white, own_level, widths, spread)
-        nominal = _strongest(white, np.ones_like(own_level), wide, spread)
-        columns = _whole_band(whole, whole * _outer(own_level))
+        count = len(spectra.positions.bands)
+        prior, usual = np.split(np.ones(count + cells) if findings is None else findings, [count])
+        relative = spectra.positions.pooled(spectra.deflections(spectra.own_level), prior)
+        of_wide = replace(spectra, positions=Positions.of(cells, wide))
+        prior = prior[-len(of_wide.positions.bands) :]
+        nominal = of_wide.positions.pooled(
+            of_wide.deflections(np.ones_like(spectra.own_level)), prior
+        )
+        coherence = spectra.whole * _outer(spectra.own_level)
+        columns = _whole_band(spectra.whole, coherence)
         for place, width in enumerate(widths):
             columns += list(relative[..., place])
             if width in wide:
                 columns += list(nominal[..., wide.index(width)])
         # The best over runs of widths lets what is learned at one width serve its neighbours.
         for run in (relative[..., :5], relative[..., :9], relative):
-            columns += list(_pooled(run, np.ones(run.shape[-1]), np.zeros(1, int))[..., 0])
+            columns += list(soft_maximum(run))
+        if self.in_phase and arrived.shape[2] > 1:
+            columns += [matrix.real.sum(axis=(1, 2)) for matrix in (spectra.whole, coherence)]
+        if self.matched:
+            columns.append(spectra.shape @ usual)
         return np.column_stack(columns)
 
 
-def _strongest(white: Complex, gains: Real, widths: tuple[int, ...], spread: float) -> Real:
-    """The deflections of the best band of each width, (measures, trials, widths).
+@dataclass(frozen=True)
+class _Spectra:
+    """The cells' covariances in some trials, with the noise's colour taken out."""
 
-    The measures are the power and, with several users, the largest eigenvalue.
-    """
-    _, cells, users, _ = white.shape
-    bands, prior, firsts = _positions(cells, widths)
-    powers, eigenvalues = powers_and_eigenvalues(white, gains, bands)
-    width = (bands[:, 1] - bands[:, 0]).astype(np.float32)
-    deviation = float(spread) * np.sqrt(width)
-    deflections = [(powers - users * width) / (deviation * users**0.5)]
-    if users > 1:
-        deflections.append((eigenvalues - width) / deviation)
-    return _pooled(np.array(deflections), prior, firsts)
+    white: Complex
+    whole: Complex
+    """Their mean over the cells."""
+    spread: float
+    positions: Positions
 
+    @classmethod
+    def of(cls, arrived: Array, reference: Array) -> _Spectra:
+        cells = arrived.shape[1]
+        white = np.multiply(arrived, _outer(reference[:-1] ** -0.5), dtype=complex, order="C")
+        positions = Positions.of(cells, widths_up_to(cells / 2))
+        return cls(white, white.mean(axis=1), float(reference[-1, 0]), positions)
 
-@lru_cache(maxsize=16)
-def _positions(cells: int, widths: tuple[int, ...]) -> tuple[Int, Real, Int]:
-    """Each band's (start, stop) and prior weight, and the first band of each width."""
-    bands = []
-    priors = []
-    for width in widths:
-        step = max(1, width // 4)
-        centered = (cells - width // 2) % cells
-        starts = np.arange(centered % step, cells, step)
-        odds = _CENTER_ODDS["wide" if 8 * width >= cells else "narrow"]
-        bands.append(np.column_stack([starts, starts + width]))
-        priors.append(np.where(starts == centered, odds * len(starts), 1))
-    firsts = np.cumsum([0, *map(len, bands[:-1])])
-    return np.concatenate(bands), np.concatenate(priors, dtype=np.float32), firsts
+    @property
+    def own_level(self) -> Real:
+        """The gain that brings each user to a power of 1."""
+        return statistics.diagonal(self.whole) ** -0.5
+
+    @property
+    def shape(self) -> Real:
+        """How far each cell's power lies above the users' own levels, (trials, cells)."""
+        powers = np.einsum("tcuu,tu->tc", self.white.real, self.own_level**2)
+        return powers / self.white.shape[-1] - 1
+
+    def deflections(self, gains: Real) -> Real:
+        """(measures, trials, bands): by power and, with several users, by largest eigenvalue."""
+        users = self.white.shape[-1]
+        powers, eigenvalues = powers_and_eigenvalues(self.white, gains, self.positions.bands)
+        widths = self.positions.widths
+        deviation = self.spread * np.sqrt(widths)
+        found = [(powers - users * widths) / (deviation * users**0.5)]
+        if users > 1:
+            found.append((eigenvalues - widths) / deviation)
+        return np.array(found)
 
 
 def _outer(gains: Real) -> Real:
     return gains[..., :, None] * gains[..., None, :]
-
-
-def _widths(cells: int) -> tuple[int, ...]:
-    """Widths in cells, up to half of the spectrum, at most a factor of 2 apart."""
-    doubling = [2**step for step in range(cells.bit_length())]
-    between = [3 * width for width in doubling]
-    return tuple(sorted(width for width in doubling + between if 2 * width <= cells))
-
-
-def _pooled(deflections: Real, prior: Real, firsts: Int) -> Real:
-    """A soft maximum over each of the runs on the last axis that begin at `firsts`."""
-    top = np.maximum.reduceat(deflections, firsts, axis=-1)
-    runs = firsts.searchsorted(np.arange(len(prior)), side="right") - 1
-    below = deflections - top.take(runs, axis=-1)
-    weights = np.exp(np.maximum(_SHARPNESS * below, -50)) * prior
-    mean = np.add.reduceat(weights, firsts, axis=-1) / np.add.reduceat(prior, firsts)
-    return top + np.log(mean, dtype=float) / _SHARPNESS
 
 
 def _whole_band(whole: Complex, coherence: Complex) -> list[Real]:

@@ -220,7 +220,7 @@ class Model:
         """
         groups: dict[str, Weights] = {"memory": self.memory_weights, "sender": self.sender_weights}
         for count, fit in self.fits.items():
-            groups[f"reference.{count}"] = {} if fit.reference is None else {"value": fit.reference}
+            groups[f"reference.{count}"] = fit.remembered
             groups[f"scaling.{count}"] = fit.scaling
             groups[f"weights.{count}"] = fit.weights
             for place, weights in enumerate(fit.override_weights):

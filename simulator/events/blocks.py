@@ -15,7 +15,7 @@ import numpy as np
 from simulator.core.arrays import Bool, Int, Real
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
-from simulator.detectors.observation import Need
+from simulator.detectors.observation import Need, parts_of
 from simulator.events.clock import TICKS_PER_S
 from simulator.events.packets import Packets, frames_that_fit
 from simulator.events.setup import Setup
@@ -58,7 +58,7 @@ def block_sizes(
     schedule = setup.schedule
     groups = setup.groups
     signals = schedule.most_on_a_channel
-    windows = representation if isinstance(representation, int) else 1
+    windows = parts_of(representation)
     trials = min(
         trials_at_once(setup.world, representation, groups.largest, device),
         _TABLE_CELLS // (len(groups) * schedule.channels),

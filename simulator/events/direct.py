@@ -9,6 +9,7 @@ import numpy as np
 
 from simulator.channels import AWGN
 from simulator.core.arrays import Bool, Complex, Int, Real, power
+from simulator.core.cells import Cells
 from simulator.detectors.observation import Observation
 from simulator.events.air import States
 from simulator.events.blocks import Block
@@ -17,6 +18,7 @@ from simulator.events.groups import Rows
 from simulator.events.windows import Sources, Windows
 from simulator.sampling.arrival import flat_gains
 from simulator.signals import overlaps
+from simulator.signals.drawing import Cut
 
 
 class DirectWindows(Windows):
@@ -77,7 +79,7 @@ class DirectWindows(Windows):
         sites = air.primaries(column) if column < len(air.on_channel) else [-1]
         if sites:
             rng = self.streams.rng("signal", column)
-            drawn = overlaps.roots(self._signals(sites), rng, self.block.trials, *self._shape)
+            drawn = overlaps.roots(self._signals(sites), rng, self.block.trials, self._cut)
             self._roots[column, ..., : len(sites), : len(sites)] = drawn
         self._is_drawn[column] = True
 
@@ -96,7 +98,7 @@ class DirectWindows(Windows):
             rng = self.streams.rng("gated", channel)
             roots = np.zeros((len(trials), *self._roots.shape[2:]), complex)
             roots[..., : len(sites), : len(sites)] = overlaps.drawn_roots(
-                self._signals(sites), rng, len(trials), *self._shape, gate
+                self._signals(sites), rng, len(trials), self._cut, gate
             )
             self._gated_roots[channel] = (trials, roots)
         return self._gated_roots[channel]
@@ -105,5 +107,6 @@ class DirectWindows(Windows):
         return tuple(self.sources.signals[site] for site in sites)
 
     @property
-    def _shape(self) -> tuple[Int, bool]:
-        return self._noise.edges, self.sources.frontend.real
+    def _cut(self) -> Cut:
+        is_spectral = isinstance(self.sources.representation, Cells)
+        return Cut(self._noise.edges, self.sources.frontend.real, is_spectral)

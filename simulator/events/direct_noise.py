@@ -11,7 +11,7 @@ from simulator.core.arrays import Bool, Complex, Int, Real, window_edges
 from simulator.core.compiled import kernel
 from simulator.core.covariance import energy_with
 from simulator.core.randomness import Streams
-from simulator.detectors.observation import Observation
+from simulator.detectors.observation import Observation, parts_of
 from simulator.events.groups import Rows
 from simulator.events.windows import Sources
 
@@ -19,7 +19,7 @@ from simulator.events.windows import Sources
 class DirectNoise:
     def __init__(self, sources: Sources, trials: int, streams: Streams) -> None:
         need = sources.representation
-        self.edges = window_edges(sources.frontend.samples, need if isinstance(need, int) else 1)
+        self.edges = window_edges(sources.frontend.samples, parts_of(need))
         self._sources = sources
         self._trials = trials
         self._streams = streams
@@ -32,10 +32,11 @@ class DirectNoise:
         sources = self._sources
         frontend = sources.frontend
         levels = sources.noise.level(heard)
-        if sources.representation == "powers":
-            data = np.empty(rows.members.shape)
+        if not isinstance(sources.representation, int):
+            data = np.empty((*rows.members.shape, roots.shape[1]))
             noise = (self._powers, levels, *self._power_noise)
-            _powers(gains, roots, rows.trials, rows.members, *noise, frontend.samples, data)
+            _powers(gains, roots, rows.trials, rows.members, *noise, self.edges, data)
+            data = data[..., 0] if sources.representation == "powers" else data
         else:
             powers = self._powers[rows.trials[:, None], rows.members] * levels[:, None]
             drawn = self._covariance_noise(rows.kind, signals=gains.shape[2])
@@ -46,8 +47,9 @@ class DirectNoise:
     @cached_property
     def _power_noise(self) -> tuple[Complex, Real]:
         frontend = self._sources.frontend
-        shape = self._powers.shape
-        along, across = covariance.power_noise(self._rng, shape, frontend.samples, frontend.real)
+        lengths = np.diff(self.edges)
+        shape = (*self._powers.shape, len(lengths))
+        along, across = covariance.power_noise(self._rng, shape, lengths, frontend.real)
         return along.astype(np.complex64, copy=False), across
 
     def _covariance_noise(self, kind: int, signals: int) -> tuple[Complex, Real]:
@@ -70,21 +72,21 @@ def _powers(
     levels: Real,
     along: Complex,
     across: Real,
-    samples: int,
+    edges: Int,
     powers: Real,
 ) -> None:
     signals = gains.shape[2]
     for row, trial in enumerate(trials):
         for seat in range(members.shape[1]):
-            energy = 0.0
-            for direction in range(signals):
-                part = 0j
-                for signal in range(signals):
-                    part += gains[row, seat, signal] * roots[row, 0, signal, direction]
-                energy += part.real**2 + part.imag**2
             user = members[row, seat]
             noise_power = noise_powers[trial, user] * levels[row]
-            total = energy_with(
-                np.sqrt(energy), noise_power, along[trial, user], across[trial, user]
-            )
-            powers[row, seat] = total / samples
+            for cell in range(len(edges) - 1):
+                energy = 0.0
+                for direction in range(signals):
+                    part = 0j
+                    for signal in range(signals):
+                        part += gains[row, seat, signal] * roots[row, cell, signal, direction]
+                    energy += part.real**2 + part.imag**2
+                noise = (noise_power, along[trial, user, cell], across[trial, user, cell])
+                total = energy_with(np.sqrt(energy), *noise)
+                powers[row, seat, cell] = total / (edges[cell + 1] - edges[cell])

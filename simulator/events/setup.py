@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from simulator import channels
+from simulator.channels.protocols import follows_motion
 from simulator.core.arrays import Int, Real, returned
+from simulator.core.cells import Cells
 from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
@@ -117,7 +118,7 @@ class Setup:
     def follows_motion(self) -> bool:
         """Whether fading is a function of where a user is."""
         assert self.world.propagation
-        return bool(self.motion) and channels.follows_motion(self.world.propagation.channel)
+        return bool(self.motion) and follows_motion(self.world.propagation.channel)
 
     @property
     def cycles_in_window(self) -> float:
@@ -136,6 +137,8 @@ class Setup:
         """What is drawn of each window: just what is needed, or else every sample."""
         groups = self.groups
         signals = self.schedule.most_on_a_channel if self.is_flat else groups.largest
-        shares_noise = groups.overlap and need != "powers"
+        if isinstance(need, Cells) and not self.is_flat:
+            return "samples"
+        shares_noise = groups.overlap and isinstance(need, int)
         is_direct = self.world.frontend.draws_no_noise(need, groups.largest, signals)
         return need if is_direct and not shares_noise else "samples"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simulator.core.arrays import Bool, Complex, Int, Real, from_db, returned
-from simulator.core.compiled import kernel
+from simulator.core.compiled import lean_kernel
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
@@ -128,7 +128,7 @@ class Windows:
         return levels
 
 
-@kernel
+@lean_kernel
 def _gains(
     sites: Int,
     trials: Int,

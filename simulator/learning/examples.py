@@ -55,8 +55,7 @@ def train_on_trials(
             model, reporting, [model.users] if detector.takes_any_users else counts
         )
         references = fitting.learn_references(arrivals, fitting.first_few(to_fit(False)))
-        examples = (to_fit(False), to_fit(True))
-        fits = fitting.learn_classifiers(arrivals, references, *examples, streams, workers.device)
+        fits = fitting.learn_classifiers(arrivals, references, to_fit, streams, workers.device)
         model = replace(model, fits=fits)
         warn_of_doubts([model])
         return Calibrator(

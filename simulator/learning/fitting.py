@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simulator.core.arrays import Array, Real, to_db
+from simulator.core.arrays import Array, Real, mean_power, to_db
 from simulator.core.models import tagged
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
@@ -17,18 +18,19 @@ from simulator.detectors.reception import Reporting
 from simulator.learning.arrivals import Arrivals, Batches, simulated
 from simulator.sampling.sampler import Sampler
 from simulator.sampling.world import World
+from simulator.signals.drawing import waveforms
 
 REFERENCE_TRIALS = 256
 MOST_FEATURE_VALUES = 2**29
+_SURVEY_TRIALS = 1500
 _USUAL_RAW_VALUES = 2**25
 _SPAN_DB = (-7.0, 6.0)
 _DEFLECTION = 2.563
 """Of a Gaussian statistic, at Pd 0.9 and Pfa 0.1."""
 
 
-def first_few(batches: Batches) -> Batches:
-    """As many trials as a reference needs."""
-    left = REFERENCE_TRIALS
+def first_few(batches: Batches, left: int = REFERENCE_TRIALS) -> Batches:
+    """By default, as many trials as a reference needs."""
     for observation, streams in batches:
         yield observation.rows(slice(left)), streams
         left -= len(observation)
@@ -50,32 +52,39 @@ def learn_references(arrivals: Arrivals, idle: Batches) -> dict[int, Array | Non
 def learn_classifiers(
     arrivals: Arrivals,
     references: dict[int, Array | None],
-    idle: Batches,
-    busy: Batches,
+    trials: Callable[[bool], Batches],
     streams: Streams,
     device: str,
 ) -> dict[int, Fit]:
-    """A fit for each count. Without a classifier it has only the reference."""
-    if not arrivals.detector.classifier:
-        return {count: Fit(arrivals.detector, reference) for count, reference in references.items()}
+    """A fit for each count, from busy and idle `trials`. Without a classifier it needs none."""
+    detector = arrivals.detector
+    if not detector.classifier:
+        return {count: Fit(detector, reference) for count, reference in references.items()}
+    findings = _surveyed(arrivals, references, trials(True)) if detector.features.surveys else None
+    fits = {count: Fit(detector, known, findings=findings) for count, known in references.items()}
 
     def features_of(batches: Batches) -> dict[int, Real]:
         found = defaultdict(list)
         for count, arrived in arrivals.of(batches):
-            found[count].append(arrivals.detector.features.extract(arrived, references[count]))
-            require_room(found[count][-1], trials=2 * (arrivals.detector.trials or 0))
+            found[count].append(fits[count].features_of(arrived))
+            require_room(found[count][-1], trials=2 * (detector.trials or 0))
         if not found:
             raise ValueError("link: no report arrives, so there is nothing to train on")
         return {count: np.concatenate(parts) for count, parts in found.items()}
 
-    of_idle = features_of(idle)
-    of_busy = features_of(busy)
-    fits = {}
-    for count, reference in references.items():
-        rng = streams.rng("classifier", count)
-        examples = (of_idle[count], of_busy[count])
-        fits[count] = Fit.learn(arrivals.detector, reference, *examples, rng, device)
-    return fits
+    idle = features_of(trials(False))
+    busy = features_of(trials(True))
+    return {
+        count: fit.trained(idle[count], busy[count], streams.rng("classifier", count), device)
+        for count, fit in fits.items()
+    }
+
+
+def _surveyed(arrivals: Arrivals, references: dict[int, Array | None], busy: Batches) -> Array:
+    """What the features find in the reports of the largest count. It serves all counts."""
+    most = max(references)
+    batches = replace(arrivals, counts=[most]).of(first_few(busy, _SURVEY_TRIALS))
+    return arrivals.detector.features.survey((arrived for _, arrived in batches), references[most])
 
 
 @tagged("learning.FitTask")
@@ -108,20 +117,17 @@ class FitTask:
         return cls(model, at_any_level(world), reporting, counts, span_db, streams, device)
 
     def __call__(self) -> Model:
-        detector = self.model.base
         arrivals = Arrivals.at(self.model, self.reporting, self.counts)
         few = int(np.clip(2**14 // self.model.users**2, 16, REFERENCE_TRIALS))
         quiet = self._batches(self.world.honest.idle, few, self.streams.child("reference"))
         references = learn_references(arrivals, quiet)
-        if not self.world.primary:
-            fits = learn_classifiers(arrivals, references, (), (), self.streams, self.device)
-            return replace(self.model, fits=fits)
-        world = spanning(self.world, self.span_db or default_span_db(self.world, detector))
-        trials = training_trials(detector, world)
-        idle = self._batches(world.when(busy=False), trials, self.streams)
-        busy = self._batches(world.when(busy=True), trials, self.streams)
-        fits = learn_classifiers(arrivals, references, idle, busy, self.streams, self.device)
+        fits = learn_classifiers(arrivals, references, self._trials, self.streams, self.device)
         return replace(self.model, fits=fits)
+
+    def _trials(self, busy: bool) -> Batches:
+        detector = self.model.base
+        world = spanning(self.world, self.span_db or default_span_db(self.world, detector))
+        return self._batches(world.when(busy), training_trials(detector, world), self.streams)
 
     def _batches(self, world: World, trials: int, streams: Streams) -> Batches:
         yield from simulated(
@@ -149,7 +155,9 @@ def training_trials(detector: Detector, world: World) -> int:
         affordable = max(200, _USUAL_RAW_VALUES // (2 * users * world.frontend.samples))
     elif detector.needs == "samples":
         affordable = 1500 if users < 3 else 1000
-    elif world.has_shortcut(detector.needs) and (detector.needs == "powers" or users <= 16):
+    elif world.has_shortcut(detector.needs) and (
+        users <= 16 or not isinstance(detector.needs, int)
+    ):
         affordable = 20_000
     else:
         affordable = 4000
@@ -178,4 +186,9 @@ def default_span_db(world: World, detector: Detector) -> tuple[float, float]:
         needed += np.ptp(frontend.noise.level(np.array([False, True])))
     low_db, high_db = to_db([ideal, needed]) + _SPAN_DB
     low_db -= detector.features.narrowband_gain_db
+    if world.propagation and getattr(world.propagation.signal, "snr_bandwidth_hz", None):
+        # Such an SNR is a peak, and the mean power lies far below it.
+        signal = world.propagation.signal_for("fit", frontend.real)
+        some = waveforms(signal, Streams(0).rng("span"), 64, frontend.samples, frontend.real)
+        low_db, high_db = (low_db, high_db) - to_db(np.median(mean_power(some)))
     return round(2 * low_db) / 2, min(round(2 * high_db) / 2, 100)

@@ -46,8 +46,7 @@ def learn_local(
 
     arrivals = Arrivals(local, local.sender(), Reporting(RouteFaults.none(1)), [1])
     references = fitting.learn_references(arrivals, fitting.first_few(alone(False)))
-    examples = (alone(False), alone(True))
-    fits = fitting.learn_classifiers(arrivals, references, *examples, streams, device)
+    fits = fitting.learn_classifiers(arrivals, references, alone, streams, device)
     return under("local", fits[1].as_arrays())
 
 

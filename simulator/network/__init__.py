@@ -12,6 +12,7 @@ from simulator.network.cooperation import (
 from simulator.network.delivery import Reports
 from simulator.network.grouping import Alone, Clusters, Grouping, Neighbours
 from simulator.network.links import Failures, Link
+from simulator.network.path_loss import FreeSpace, UMa, UMi
 
 __all__ = [
     "CATALOG",
@@ -22,12 +23,15 @@ __all__ = [
     "Clusters",
     "Consensus",
     "Failures",
+    "FreeSpace",
     "Grouping",
     "Link",
     "Neighbours",
     "Relayed",
     "Reports",
     "Routing",
+    "UMa",
+    "UMi",
 ]
 
 CATALOG: Catalog = {

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.random import Generator
+from pydantic import PlainValidator
 
 from simulator.core.arrays import Real
-from simulator.core.compiled import helper
 from simulator.core.models import model
+from simulator.core.protocols import from_catalog
 from simulator.core.validation import NonNegative, Number, Positive
+from simulator.network.path_loss import CATALOG, AtCarrier, Law, PathLoss, loss_db_by
 from simulator.setting import Setting
 
 Point = tuple[Number, Number]
-_NEAREST_M = 1.0
+_OWN_LAW = ("exponent", "shadowing_db", "decorrelation_m")
 
 
-@helper
-def path_loss_db(range_m: Any, reference_m: float, exponent: float) -> Any:
-    return 10 / np.log(10) * exponent * np.log(np.maximum(range_m, _NEAREST_M) / reference_m)
+def _path_loss(value: Any) -> PathLoss | None:
+    value = from_catalog(value, CATALOG)
+    if not isinstance(value, PathLoss | None):
+        raise ValueError(f"must be network.FreeSpace(), UMa() or UMi(), not {value!r:.60}")
+    return value
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Places:
         exponent: How fast power falls with distance.
         shadowing_db: The standard deviation of the shadowing.
         decorrelation_m: Two users' shadowing has correlation exp(−their distance / this).
+        path_loss: `network.FreeSpace()`, `UMa()` or `UMi()`, at the scenario's `carrier_hz`. It has
+            its own shadowing, and stands in place of the last three.
 
     Example:
         >>> places = Places(users_m=[(9000, 0)], primary_m=(-1000, 0), shadowing_db=0)
@@ -66,6 +72,35 @@ class Places:
     exponent: NonNegative = 3
     shadowing_db: NonNegative = 6
     decorrelation_m: Positive = 100
+    path_loss: Annotated[PathLoss | None, PlainValidator(_path_loss)] = None
+
+    def __post_init__(self) -> None:
+        for name in _OWN_LAW if self.path_loss else ():
+            if getattr(self, name) != getattr(Places, name):
+                raise ValueError(
+                    f"{name}: path_loss has its own law and shadowing, so set it there"
+                )
+
+    def at(self, carrier_hz: float) -> Places:
+        """The same, with its path loss at a scenario's carrier."""
+        if self.path_loss is None:
+            return self
+        return replace(self, path_loss=AtCarrier(self.path_loss, carrier_hz))
+
+    @property
+    def law(self) -> Law:
+        """How its loss grows with distance, and its shadowing."""
+        if isinstance(self.path_loss, AtCarrier):
+            return self.path_loss.law()
+        if self.path_loss:
+            raise ValueError("path_loss: it needs a carrier, so use places.at(carrier_hz)")
+        line = [0.0, 10 * self.exponent]
+        return Law(np.array([line]), 0.0, float(self.shadowing_db), float(self.decorrelation_m))
+
+    @property
+    def reference_loss_db(self) -> float:
+        """The median loss at `reference_m`."""
+        return float(loss_db_by(self.law, float(self.reference_m)))
 
     def require(self, setting: Setting) -> None:
         setting.require_one_each("users_m", self.users_m)
@@ -100,14 +135,14 @@ class Places:
     def _gain_db(self, rng: Generator, users_m: Real, transmitter_m: Real, count: int) -> Real:
         range_m = np.linalg.norm(users_m - transmitter_m[:, None], axis=2)
         normals = rng.normal(size=(count, users_m.shape[1], 1))
-        shadowing_db = self.shadowing_db * (self._mixing(users_m) @ normals)[..., 0]
-        return shadowing_db - path_loss_db(range_m, self.reference_m, self.exponent)
+        shadowing_db = self.law.shadowing_db * (self._mixing(users_m) @ normals)[..., 0]
+        return shadowing_db + self.reference_loss_db - loss_db_by(self.law, range_m)
 
     def _mixing(self, users_m: Real) -> Real:
         """The matrix that turns independent normals into correlated ones, for each layout."""
         points = users_m @ np.array([1, 1j])
         correlation = np.abs(points[:, :, None] - points[:, None])
-        correlation /= -self.decorrelation_m
+        correlation /= -self.law.decorrelation_m
         np.exp(correlation, out=correlation)
         np.einsum("duu->du", correlation)[:] += 1e-10  # lets two users stand on one spot
         return np.linalg.cholesky(correlation)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.core.arrays import Complex, Int, Real
-from simulator.core.compiled import helper, kernel
+from simulator.core.compiled import helper, kernel, lean_kernel
 from simulator.core.models import tagged
 from simulator.core.randomness import Streams
 from simulator.network import waves
-from simulator.network.places import Places, path_loss_db
+from simulator.network.path_loss import LIGHT_MPS, Law, loss_db_by
+from simulator.network.places import Places
 from simulator.network.waves import value_at
-
-LIGHT_MPS = 299_792_458
 
 
 class Maps(NamedTuple):
@@ -24,12 +23,13 @@ class Maps(NamedTuple):
 
     transmitters_m: Real
     shadowing: Real
-    shadowing_db: float
-    reference_m: float
-    exponent: float
+    law: Law
+    reference_loss_db: float
 
 
-NO_MAPS = Maps(np.zeros((0, 2)), np.zeros((0, 4, 0), np.float32), 0.0, 1.0, 0.0)
+NO_MAPS = Maps(
+    np.zeros((0, 2)), np.zeros((0, 4, 0), np.float32), Law(np.zeros((1, 2)), 0.0, 0.0, 1.0), 0.0
+)
 
 
 @tagged("network.Terrain")
@@ -47,13 +47,10 @@ class Terrain:
 
     @cached_property
     def maps(self) -> Maps:
-        places = self.places
+        law = self.places.law
         rng = self.streams.rng("shadowing")
-        fields = np.array(
-            [waves.shadowing(rng, places.decorrelation_m) for _ in self.transmitters_m]
-        )
-        laws = (places.shadowing_db, places.reference_m, places.exponent)
-        return Maps(self.transmitters_m, fields, *laws)
+        fields = np.array([waves.shadowing(rng, law.decorrelation_m) for _ in self.transmitters_m])
+        return Maps(self.transmitters_m, fields, law, self.places.reference_loss_db)
 
     @cached_property
     def _scatter(self) -> Real:
@@ -82,12 +79,12 @@ class Terrain:
 def gain_db_at(maps: Maps, transmitter: int, east_m: float, north_m: float) -> float:
     across_m = east_m - maps.transmitters_m[transmitter, 0]
     along_m = north_m - maps.transmitters_m[transmitter, 1]
-    loss_db = path_loss_db(np.sqrt(across_m**2 + along_m**2), maps.reference_m, maps.exponent)
+    loss_db = loss_db_by(maps.law, np.sqrt(across_m**2 + along_m**2)) - maps.reference_loss_db
     shadow = value_at(maps.shadowing, transmitter, east_m, north_m, 0.0)
-    return maps.shadowing_db * shadow - loss_db
+    return maps.law.shadowing_db * shadow - loss_db
 
 
-@kernel
+@lean_kernel
 def _gains_db(maps: Maps, transmitter: int, points_m: Real, gains_db: Real) -> None:
     for point in range(len(points_m)):
         gains_db[point] = gain_db_at(maps, transmitter, points_m[point, 0], points_m[point, 1])

@@ -5,6 +5,7 @@ from simulator.plot.curves import confusion_matrix, curves, heatmap, pd_vs_snr, 
 from simulator.plot.features import cyclic_spectrum, manifold, training_curve
 from simulator.plot.holes import hole_map
 from simulator.plot.places import network_map
+from simulator.plot.rankings import leaderboard
 from simulator.plot.spectrograms import spectrogram
 from simulator.plot.timelines import timeline
 from simulator.plot.usage import channel_use, user_timelines
@@ -17,6 +18,7 @@ __all__ = [
     "cyclic_spectrum",
     "heatmap",
     "hole_map",
+    "leaderboard",
     "manifold",
     "network_map",
     "pd_vs_snr",

@@ -201,6 +201,6 @@ def _path(run: Run, chart: Chart, count: int) -> np.ndarray:
 
 def _whole_covariances(observation: Observation) -> np.ndarray:
     held = observation.representation
-    if held == "powers":
-        return observation.powers[:, :, None] * np.eye(observation.users)
-    return observation.covariances(1 if held == "samples" else held).mean(axis=1)
+    if held == "samples" or isinstance(held, int):
+        return observation.covariances(1 if held == "samples" else held).mean(axis=1)
+    return observation.powers[:, :, None] * np.eye(observation.users)

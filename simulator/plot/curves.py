@@ -15,7 +15,8 @@ from matplotlib.ticker import MaxNLocator
 from simulator.core.display import shown
 from simulator.core.validation import suggest
 from simulator.plot import style
-from simulator.studies.results import confusion
+from simulator.scenario.units import LEVELS
+from simulator.studies.results import confusion, level_axis
 
 Overlays = Mapping[str, Callable[[Any], Any]]
 _MOST_LINES = 40
@@ -45,12 +46,30 @@ def _lines(result: xarray.Dataset, name: str, along: str) -> Iterator[tuple[str,
         yield style.literal(", ".join(words) or "simulated"), part
 
 
+def _along(result: xarray.Dataset, level: str) -> xarray.Dataset:
+    """With its axis of levels in other units, such as "received_dbm" for "snr_db"."""
+    if (
+        level not in LEVELS
+        or level not in result.data_vars
+        or level_axis(result) not in result.dims
+    ):
+        return result
+    swept = level_axis(result)
+    values = result[level].transpose(..., swept).values.reshape(-1, result.sizes[swept])
+    if np.ptp(values, axis=0).any():
+        raise ValueError(
+            f"result: its lines differ in {level}; pick one with .sel(), or sweep that"
+        )
+    return result.assign_coords({level: (swept, values[0])}).swap_dims({swept: level})
+
+
 def _caption(dimension: str, value: Any) -> str:
     if isinstance(value, str) and (
         dimension in _NAMED_BY_VALUE or dimension == "scenario" or "(" in value
     ):
         return value
     patterns = {"snr_db": "{} dB", "users": "1 user" if value == 1 else "{} users"}
+    patterns |= {"received_dbm": "{} dBm received", "transmit_dbm": "{} dBm sent"}
     patterns |= {"target_pfa": "Pfa {}", "target_pd": "Pd {}", "samples": "{} samples"}
     return patterns.get(dimension, f"{dimension.replace('__', ' ')} = {{}}").format(shown(value))
 
@@ -92,7 +111,7 @@ def curves(
     Args:
         result: A sweep. Pick the points to show with `.sel()`.
         y: The variable, such as "pd".
-        x: The axis, such as "snr_db".
+        x: The axis, such as "snr_db". With a noise figure, that can be shown as "received_dbm".
         ax: The axes to draw in. By default a new figure is made.
         theory: Functions of x to draw beside the result, such as closed forms, by their labels.
 
@@ -102,6 +121,8 @@ def curves(
         >>> curves(result, "auc", "users").get_ylabel()
         'Area under the ROC'
     """
+    _variable(result, y)
+    result = _along(result, x)
     lines = list(_lines(result, y, x))
     ax = style.axes(ax)
     numeric = result[x].dtype.kind in "iuf"
@@ -138,7 +159,9 @@ def curves(
 def pd_vs_snr(
     result: xarray.Dataset, ax: Axes | None = None, theory: Overlays | None = None
 ) -> Axes:
-    """The detection probability against the SNR, as `curves` draws it.
+    """The detection probability against the SNR, or against a swept power in dBm.
+
+    It is drawn as by `curves`.
 
     Args:
         result: A sweep. Pick the points to show with `.sel()`.
@@ -151,7 +174,8 @@ def pd_vs_snr(
         >>> len(pd_vs_snr(result).lines)
         2
     """
-    return curves(result, "pd", "snr_db", ax, theory)
+    _variable(result, "pd")
+    return curves(result, "pd", level_axis(result), ax, theory)
 
 
 def pd_vs_users(
@@ -193,9 +217,10 @@ def roc(
         '5 users'
     """
     auc = _variable(result, "auc")
-    if "snr_db" in auc.dims and auc.ndim > 1 and auc.size > 12:
-        distance = abs(auc.mean([dim for dim in auc.dims if dim != "snr_db"]) - 0.9)
-        result = result.isel(snr_db=int(np.nanargmin(distance.values)))
+    level = level_axis(result)
+    if level in auc.dims and auc.ndim > 1 and auc.size > 12:
+        distance = abs(auc.mean([dim for dim in auc.dims if dim != level]) - 0.9)
+        result = result.isel({level: int(np.nanargmin(distance.values))})
     chosen = [str(name) for name, values in result.coords.items() if not values.ndim]
     title = style.literal(", ".join(_caption(name, result[name].item()) for name in chosen))
     lines = list(_lines(result, "roc_pd", "level"))
@@ -285,7 +310,7 @@ def heatmap(
         'SNR (dB)'
     """
     spare = [str(dim) for dim in _variable(result, z).dims if dim not in (x, y)]
-    spare.sort(key=lambda dim: (result.sizes[dim] > 1, dim == "snr_db", dim == "users"))
+    spare.sort(key=lambda dim: (result.sizes[dim] > 1, dim == level_axis(result), dim == "users"))
     if len(spare) < (x is None) + (y is None):
         raise ValueError("result: a heat map needs two axes")
     x = x or spare.pop()

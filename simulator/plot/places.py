@@ -148,7 +148,7 @@ def _schematic(users: int, lift: float) -> Drop:
 def _draw_users(scenario: Scenario, drops: list[Drop], ax: Axes) -> None:
     snr = scenario.snr_db
     usual_db = (snr.low + snr.high) / 2 if isinstance(snr, Uniform) else snr
-    own_db = [getattr(primary, "snr_db", None) for primary in scenario.primaries or [None]]
+    own_db = scenario.primaries_snr_db or [None]
     levels = zip(drops, own_db, strict=True)
     snr_db = np.max([one.gain_db + (usual_db if x is None else x) for one, x in levels], axis=0)
     where = drops[0]

@@ -30,6 +30,8 @@ _DASHES = ("-", "--", "-.", ":")
 
 _TITLES = {
     "snr_db": "SNR (dB)",
+    "received_dbm": "Received power (dBm)",
+    "transmit_dbm": "Transmit power (dBm)",
     "users": "Users",
     "samples": "Samples for each user",
     "pd": "Detection probability",
@@ -48,6 +50,7 @@ _UNITS = {
     "_s": "s",
     "_hz": "Hz",
     "_db": "dB",
+    "_dbm": "dBm",
     "_j": "J",
     "_m": "m",
     "_mps": "m/s",

@@ -71,11 +71,10 @@ def assembled(hops: list[Hop], visits: Visits, entry: str = "line") -> PowerLog:
         stop = column + len(edges) - 1
         power_db[sweeps_of_hop[index], column:stop] = hops[index].power_db[:, bins]
         column = stop
-    # soapy_power does not say when it writes powers, and no spectrum in dB stays within 0 to 1.
-    if 0 <= np.fmin.reduce(power_db, None) < np.fmax.reduce(power_db, None) < 1:
-        with np.errstate(divide="ignore"):
-            power_db = to_db(power_db)
     power_db[np.isinf(power_db)] = np.nan
+    # soapy_power does not say when it writes powers. In dB, noise never stays between 0 and 1.
+    if not (power_db < 0).any() and ((power_db > 0) & (power_db < 1)).sum() > (power_db >= 1).sum():
+        power_db = to_db(np.where(power_db > 0, power_db, np.nan))
     place_in_hop = np.concatenate([np.arange(bins.start, bins.stop) for bins, _ in shares])
     return PowerLog(power_db, low_hz, high_hz, _spread(time_s[begins]), place_in_hop=place_in_hop)
 

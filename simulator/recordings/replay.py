@@ -31,8 +31,14 @@ _ROUNDING = 1e-12
 
 
 def prepared(part: T, sample_rate_hz: float, purpose: Purpose, real: bool) -> T:
-    """A signal or noise as one scenario uses it. Only recordings depend on that."""
+    """A signal or noise as one scenario uses it. Most do not depend on that."""
     return part.prepared(sample_rate_hz, purpose, real) if hasattr(part, "prepared") else part
+
+
+def follows_rate(part: object) -> bool:
+    """Whether a signal's samples depend on the sample rate."""
+    parts = getattr(part, "parts", None)
+    return any(map(follows_rate, parts)) if parts else hasattr(part, "prepared")
 
 
 def available(part: object) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simulator import channels
+from simulator.channels.protocols import is_flat
 from simulator.core.arrays import Complex, Real, mean_power, returned
 from simulator.core.models import is_built_in
 from simulator.core.randomness import Streams
@@ -40,7 +41,7 @@ def arriving(
     sent = waveform
     if is_analytic:
         waveform = _analytic(sent)
-    if channels.is_flat(channel):
+    if is_flat(channel):
         gains = flat_gains(channel, streams, trials, frontend)
         signal = waveform[:, None]
     else:

@@ -6,7 +6,6 @@ of a curve, and only a converter or a detector that needs samples makes each SNR
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.random import Generator
 
 from simulator.core import covariance
 from simulator.core.arrays import Complex, Int, Real, mean_power, power, window_edges
+from simulator.core.cells import Cells, spectrum
 from simulator.core.covariance import Terms
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Need, Observation
@@ -36,20 +36,25 @@ class Arriving(NamedTuple):
 
 
 class DirectPowers:
-    """Powers in white noise, from their exact law. `gains` include the root of the energy."""
+    """Powers in white noise, of a window or of its cells, from their exact law.
+
+    The `gains` are (trials, users, cells), and include the root of the energy.
+    """
 
     def __init__(
         self, rng: Generator, gains: Complex, noise_powers: Real, frontend: Frontend
     ) -> None:
         self._gains = gains
         self._frontend = frontend
-        drawn = covariance.power_noise(rng, gains.shape, frontend.samples, frontend.real)
-        self._noise = (noise_powers, *drawn)
+        self._lengths = np.diff(window_edges(frontend.samples, gains.shape[-1]))
+        drawn = covariance.power_noise(rng, gains.shape, self._lengths, frontend.real)
+        self._noise = (noise_powers[..., None], *drawn)
 
     def observe(self, amplitudes: Real, need: Need) -> Observation:
-        samples = self._frontend.samples
-        energies = covariance.energy_with(amplitudes * self._gains, *self._noise)
-        return Observation(energies / samples, need, samples, self._frontend.real)
+        energies = covariance.energy_with(amplitudes[..., None] * self._gains, *self._noise)
+        powers = energies / self._lengths
+        data = powers[..., 0] if need == "powers" else powers
+        return Observation(data, need, self._frontend.samples, self._frontend.real)
 
 
 class DirectCovariances(NamedTuple):
@@ -80,7 +85,7 @@ class Sampled:
         self._frontend = frontend
         self._streams = streams
         self._device = device
-        self._terms: dict[int, Terms] = {}
+        self._terms: dict[Need, Any] = {}
 
     def observe(self, amplitudes: Real, need: Need) -> Observation:
         frontend = self._frontend
@@ -90,7 +95,8 @@ class Sampled:
         if isinstance(need, int):
             data = self._covariance_terms(need).at(gains)
         else:
-            noise, cross, signal = self._power_terms
+            noise, cross, signal = self._power_terms(need)
+            gains = gains[..., None] if isinstance(need, Cells) else gains
             data = noise + 2 * (gains * cross).real + power(gains) * signal
         return Observation(data, need, frontend.samples, frontend.real)
 
@@ -112,11 +118,17 @@ class Sampled:
         converter = self._frontend.converter
         return converter.digitize(self._streams.rng("receivers"), iq) if converter else iq
 
-    @cached_property
-    def _power_terms(self) -> tuple[Real, Complex, Real]:
-        signal = self._arriving[0].samples
-        cross = np.vecdot(self._noise, signal) / self._frontend.samples
-        return mean_power(self._noise), cross, mean_power(signal)
+    def _power_terms(self, need: Need) -> tuple[Real, Complex, Real]:
+        if need not in self._terms:
+            noise, signal = self._noise, self._arriving[0].samples
+            if isinstance(need, Cells):
+                noise, signal = spectrum(noise), spectrum(like(noise, signal))
+                products = (power(noise), noise.conj() * signal, power(signal))
+                self._terms[need] = tuple(map(need.means, products))
+            else:
+                cross = np.vecdot(noise, signal) / self._frontend.samples
+                self._terms[need] = (mean_power(noise), cross, mean_power(signal))
+        return self._terms[need]
 
     def _covariance_terms(self, windows: int) -> Terms:
         if windows not in self._terms:

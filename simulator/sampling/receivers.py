@@ -30,7 +30,7 @@ class Receivers:
 
     Args:
         frequency_offset_hz: How far a user is mistuned.
-        timing_offset_samples: How late its window is. It may be a fraction of a sample.
+        timing_offset_samples: How late the signal reaches it. It may be a fraction of a sample.
         dc_offset_db: The power of a constant, over the nominal noise, at a random phase for each
             decision.
         bits: The converter's resolution, for each of I and Q. None is exact.
@@ -106,12 +106,9 @@ class Receivers:
         if self.bits is not None:
             half = 2 ** (self.bits - 1)
             step = float(np.sqrt(from_db(self.headroom_db) / (2 if is_complex else 1))) / half
-            values = np.require(iq, requirements=["C", "W"])
-            iq = (
-                _rounded(values.view(np.float32).ravel(), step, half)
-                .view(iq.dtype)
-                .reshape(iq.shape)
-            )
+            values = np.require(iq, np.complex64 if is_complex else np.float32, ["C", "W"])
+            rounded = _rounded(values.view(np.float32).ravel(), step, half)
+            iq = rounded.view(values.dtype).reshape(iq.shape)
         return iq
 
 

@@ -21,18 +21,20 @@ from simulator.core.arrays import (
     returned,
     window_edges,
 )
+from simulator.core.cells import Cells
 from simulator.core.covariance import Terms
 from simulator.core.devices import CPU
 from simulator.core.models import tagged
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
-from simulator.detectors.observation import Need, Observation
+from simulator.detectors.observation import Need, Observation, parts_of
 from simulator.recordings.replay import Purpose
 from simulator.sampling.mixtures import Arriving, DirectCovariances, DirectPowers, Mixture, Sampled
 from simulator.sampling.noises import NoiseSource
 from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
 from simulator.signals import drawing
+from simulator.signals.drawing import Cut
 
 MAX_VALUES = 2**27
 """Users times samples, where every sample is drawn."""
@@ -174,25 +176,29 @@ class Sampler:
             arriving = [Arriving(x.trials, *x.received(self.world, self.signal)) for x in sent]
             return Sampled(noise, arriving, frontend, streams, self.device)
         noise_powers = self._noise.powers(rng, len(on)) * self._noise.level(on)[:, None]
-        if self.representation == "powers":
-            return DirectPowers(rng, self._roots_of_energy(len(on), sent), noise_powers, frontend)
-        edges = window_edges(frontend.samples, int(self.representation))
+        edges = window_edges(frontend.samples, parts_of(self.representation))
+        if not isinstance(self.representation, int):
+            roots = self._roots_of_energy(len(on), sent, edges)
+            return DirectPowers(rng, roots, noise_powers, frontend)
         gains, signal = self._signal_covariances(len(on), sent, edges)
         terms = Terms.draw(rng, signal, noise_powers, edges, frontend.real)
         return DirectCovariances(terms, gains, frontend)
 
-    def _roots_of_energy(self, trials: int, sent: list[Transmissions]) -> Complex:
-        """Of each user's signal at 0 dB, with its gain's phase."""
+    def _roots_of_energy(self, trials: int, sent: list[Transmissions], edges: Int) -> Complex:
+        """Of each user's signal at 0 dB in each cell, with its gain's phase."""
         frontend = self.world.frontend
-        roots = np.zeros((trials, frontend.users), float if frontend.real else complex)
+        cells = self.representation
+        shape = (trials, frontend.users, len(edges) - 1)
+        roots = np.zeros(shape, float if frontend.real else complex)
         for one in sent:
             if self.world.is_flat:
                 gains = one.fading(self.world, self.signal)
-                energies = self._energies(one, window_edges(frontend.samples, 1))
+                energies = self._energies(one, edges)[:, None]
             else:
-                gains, samples = one.received(self.world, self.signal)
-                energies = mean_power(samples) * frontend.samples
-            roots[one.trials] = gains * np.sqrt(energies)
+                gains, iq = one.received(self.world, self.signal)
+                powers = cells.powers(iq) if isinstance(cells, Cells) else mean_power(iq)[..., None]
+                energies = powers * np.diff(edges)
+            roots[one.trials] = gains[..., None] * np.sqrt(energies)
         return roots
 
     def _signal_covariances(
@@ -215,14 +221,14 @@ class Sampler:
     def _energies(self, sent: Transmissions, edges: Int) -> Real:
         """‖s‖² in each window of each transmission. One with a switch needs a whole waveform."""
         rng = sent.streams.rng("signal")
-        real = self.world.frontend.real
-        energies = drawing.window_energies(self.signal, rng, len(sent.trials), edges, real)
+        cut = Cut(edges, self.world.frontend.real, isinstance(self.representation, Cells))
+        energies = drawing.energies_in(cut, self.signal, rng, len(sent.trials))
         switching = sent.activity.switching
         gate = sent.activity.gate
         if gate:
             energies = energies.astype(float)
             energies[np.searchsorted(sent.trials, switching)] = drawing.drawn_energies(
-                self.signal, rng, len(switching), edges, real, lambda rows: gate(switching[rows])
+                self.signal, rng, len(switching), cut, lambda rows: gate(switching[rows])
             )
         return energies
 
@@ -250,8 +256,8 @@ def trials_at_once(world: World, representation: Need, group: int, device: str) 
     users = world.frontend.users
     if isinstance(representation, int):
         return _clipped(2**18 // (representation * users * group), 4096)
-    if representation == "powers":
-        return _clipped(2**17 // users, 8192)
+    if representation != "samples":
+        return _clipped(2**17 // (users * parts_of(representation)), 8192)
     margin = sum(world.propagation.margins) if world.propagation else 0
     values = users * (world.frontend.samples + margin)
     if values > MAX_VALUES:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator import channels
+from simulator.channels.protocols import is_flat, moves
 from simulator.core.arrays import Bool, Complex, Int, Real, mean_power
 from simulator.core.randomness import Streams
 from simulator.sampling import arrival
@@ -59,7 +60,7 @@ class Transmissions(NamedTuple):
         """The gains that it meets, (trials, users). Of echoes or Doppler, their RMS."""
         assert world.propagation
         channel = world.propagation.channel
-        if channels.is_flat(channel):
+        if is_flat(channel):
             return arrival.flat_gains(channel, self.streams, len(self.trials), world.frontend)
         waveform = self._waveform(world, signal)
         _, arrived = self._arriving(world, waveform)
@@ -80,6 +81,6 @@ class Transmissions(NamedTuple):
         start_s = None if start_s is None else start_s[self.trials]
         timing = channels.Timing(way.sample_rate_hz, start_s)
         # A channel that moves is one process for the whole run, not one for each chunk.
-        continues = start_s is not None and channels.moves(way.channel)
+        continues = start_s is not None and moves(way.channel)
         fading_streams = self.lasting_streams if continues else self.streams
         return arrival.arriving(waveform, way, world.frontend, timing, self.streams, fading_streams)

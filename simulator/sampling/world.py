@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from simulator import channels
 from simulator.attacks import Impostor
 from simulator.channels import Channel, FlatChannel
+from simulator.channels.protocols import is_flat, margins, moves
 from simulator.core.models import tagged
 from simulator.core.protocols import declares
-from simulator.detectors.observation import Need
+from simulator.detectors.observation import Need, parts_of
 from simulator.noise import Noise
-from simulator.recordings.replay import Purpose, available, prepared
+from simulator.recordings.replay import Purpose, available, follows_rate, prepared
 from simulator.sampling.receivers import Receivers
 from simulator.sampling.strength import Strength
 from simulator.signals import Signal
@@ -48,7 +48,7 @@ class Frontend:
         """
         if need == "samples" or not self.is_white:
             return False
-        return self.samples > 1 if need == "powers" else self.samples // need >= users + signals
+        return self.samples // parts_of(need) >= (users + signals if isinstance(need, int) else 2)
 
 
 @tagged("sampling.Propagation")
@@ -67,18 +67,19 @@ class Propagation:
     @cached_property
     def is_flat(self) -> bool:
         """Whether each user gets the waveform times one gain."""
-        return channels.is_flat(self.channel) and not self.offsets
+        return is_flat(self.channel) and not self.offsets
 
     @property
     def margins(self) -> tuple[int, int]:
         """The samples that echoes and timing offsets need before and after the window."""
         timing = self.offsets.margin if self.offsets else 0
-        return int(getattr(self.channel, "memory", 0)) + timing, timing
+        before, after = margins(self.channel, self.sample_rate_hz)
+        return before + timing, after + timing
 
     @property
     def coherence_s(self) -> float:
         """How long the fading remembers its state. It is 0 if each decision draws it anew."""
-        return getattr(self.channel, "coherence_s", np.inf) if channels.moves(self.channel) else 0
+        return getattr(self.channel, "coherence_s", np.inf) if moves(self.channel) else 0
 
 
 @tagged("sampling.World")
@@ -137,7 +138,7 @@ class World:
     def depends_on_rate(self) -> bool:
         """Whether the sample rate can make a difference to one window."""
         way = self.propagation
-        signal_does = way and (not way.is_flat or np.isfinite(available(way.signal)))
+        signal_does = way and (not way.is_flat or follows_rate(way.signal))
         return bool(self.frontend.noise_rate_hz or signal_does)
 
     @cached_property

@@ -97,9 +97,9 @@ def with_own_levels(model: Model, quiet: Iterable[Observation], pfa: float) -> M
     if not sender.quantizer.learns:
         return model
     idle = np.vstack([sender.report.compute(observation) for observation in quiet])
-    steps = np.geomspace(*_DEFLECTIONS, len(idle))[:, None] * idle.std() / np.sqrt(model.users)
+    steps = np.geomspace(*_DEFLECTIONS, len(idle)) * idle.std() / np.sqrt(model.users)
     faults = RouteFaults.none(model.users)
-    codebook = codebook_for(model, idle, idle + steps, None, faults, pfa, Streams(0))
+    codebook = codebook_for(model, idle, (idle.T + steps).T, None, faults, pfa, Streams(0))
     return replace(model, sender_weights=model.sender_weights | codebook)
 
 

@@ -148,10 +148,11 @@ class Assembly:
     def _sites(self) -> tuple[Site, ...]:
         scenario = self.scenario
         sites = []
-        for number, primary in enumerate(scenario.primaries or ()):
+        levels = zip(scenario.primaries or (), scenario.primaries_snr_db, strict=True)
+        for number, (primary, own_db) in enumerate(levels):
             way: Any = scenario.world.propagation
             way = way if primary.signal is None else replace(way, signal=primary.signal)
-            strength = self._strength(primary.snr_db, number)
+            strength = self._strength(own_db, number)
             site = Site(replace(scenario.world, propagation=way, primary=strength))
             if self._geography and primary.protected_m is not None:
                 position_m = tuple(self._geography.terrain.transmitters_m[number].tolist())

@@ -17,7 +17,16 @@ from simulator.attacks import Falsifier, Impostor
 from simulator.core.display import html_table, label
 from simulator.core.models import fields_of, is_built_in, model
 from simulator.core.protocols import implements
-from simulator.core.validation import Count, Decibels, NonNegative, Positive, Rate, checked, naming
+from simulator.core.validation import (
+    Count,
+    Decibels,
+    NonNegative,
+    Number,
+    Positive,
+    Rate,
+    checked,
+    naming,
+)
 from simulator.detectors import Model
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
@@ -28,12 +37,13 @@ from simulator.network.places import Drop, Places
 from simulator.sampling.receivers import Receivers
 from simulator.sampling.strength import Strength
 from simulator.sampling.world import Frontend, Propagation, World
-from simulator.scenario import fields, nested, refusals, stand_ins
+from simulator.scenario import fields, nested, refusals, stand_ins, units
 from simulator.scenario.geography import Geography
 from simulator.scenario.primary import Primary
 
 MAX_USERS = 10_000
 _SAMPLE_BITS = 16
+_USUAL_SNR_DB = -16.0
 _Primaries = Annotated[
     tuple[Primary, ...],
     Field(min_length=1, max_length=refusals.MAX_PRIMARIES),
@@ -74,11 +84,15 @@ class Scenario:
         train_under_attack: Fit and calibrate with the attack present, instead of without.
         primaries: A list of `Primary`, each with its own place and channel, in place of `traffic`.
         mobility: How the users move: from `mobility`, or your own.
-        carrier_hz: The frequency whose wavelength sets how fast a moving user's fading changes.
+        carrier_hz: The frequency that sets a `path_loss`, and the pace of a moving user's fading.
         mac: How users share a channel that they found idle: from `mac`.
         demand: Each user's packets: from `demand`, or your own. With None it always has some.
         consumption: The power that a radio draws.
         perfect_sensing: Replace every verdict in a run by the truth, as a bound to compare with.
+        received_dbm: The primary's mean power at a user, in place of `snr_db`. With places it is
+            the median at their `reference_m`.
+        transmit_dbm: The power that it radiates, in place of either. It needs a `path_loss`.
+        noise_figure_db: The receivers' noise figure, which turns those powers into `snr_db`.
 
     Example:
         >>> scenario = Scenario(users=3, snr_db=-15, channel="rayleigh")
@@ -88,7 +102,7 @@ class Scenario:
 
     _: KW_ONLY
     users: Annotated[Count, Field(le=MAX_USERS)] = 5
-    snr_db: fields.SNRField = -16.0
+    snr_db: fields.SNRField = _USUAL_SNR_DB
     samples: Annotated[Count, Field(le=10**8)] = 5000
     sample_rate_hz: Annotated[Positive, Field(le=1e12)] = 1e6
     frame_s: Annotated[Positive, Field(ge=1e-8, le=1e6)] = 0.05
@@ -118,19 +132,22 @@ class Scenario:
     demand: fields.DemandField = None
     consumption: macs.Consumption = macs.Consumption()
     perfect_sensing: bool = False
+    received_dbm: Number | None = None
+    transmit_dbm: Number | None = None
+    noise_figure_db: Annotated[NonNegative, Field(le=100)] | None = None
 
     if TYPE_CHECKING:  # a field is given in many forms, and then has the one type above
 
         def __init__(self, **fields: Any) -> None: ...
 
     def replace(self, **changes: Any) -> Scenario:
-        """A copy with some fields changed. A new target replaces the old one, of whatever kind.
+        """A copy with some fields changed. A new target or level replaces the old one, of any kind.
 
         Args:
             **changes: The new value of each field to change. A field of a field is named with two
                 underscores, as in `link__loss=0.1`.
         """
-        changes = nested.resolved(self, changes)
+        changes = units.with_one_level(self, nested.resolved(self, changes), _USUAL_SNR_DB)
         if "pfa" in changes or changes.get("pd") or changes.get("own_boundary"):
             changes = {"pd": None, "own_boundary": False} | changes
         return dataclasses.replace(self, **changes)
@@ -152,6 +169,16 @@ class Scenario:
     def sensing_s(self) -> float:
         """The time that sensing takes of each frame."""
         return self.samples / self.sample_rate_hz
+
+    @property
+    def noise_dbm(self) -> float:
+        """The noise power that `snr_db` refers to, if there is a `noise_figure_db`."""
+        return units.noise_dbm(self, self.signal)
+
+    @property
+    def primaries_snr_db(self) -> list[float | None]:
+        """That of each of the `primaries`, or None where it is the scenario's."""
+        return [units.snr_db_of_primary(self, primary) for primary in self.primaries or ()]
 
     @property
     def traffics(self) -> tuple[traffics.Traffic, ...]:
@@ -271,7 +298,7 @@ class Scenario:
         """What the users observe without an attacker, in any drop."""
         noise_rate_hz = self.sample_rate_hz if hasattr(self.noise, "prepared") else 0.0
         sizes = (self.users, self.samples, self.real_samples)
-        strength = Strength(self.snr_db, self.places)
+        strength = Strength(self.snr_db, self.places and self.places.at(self.carrier_hz))
         return World(
             Frontend(*sizes, self.noise, noise_rate_hz, self.receivers.converter),
             Propagation(self.signal, self.channel, self.sample_rate_hz, self.receivers.offsets),
@@ -295,7 +322,7 @@ class Scenario:
             return None
         primaries_m = [getattr(one, "position_m", None) for one in self.primaries or ()]
         return Geography(
-            self.places,
+            self.places.at(self.carrier_hz),
             self.users,
             primaries_m or [None] * len(self.traffics),
             self.impostor,
@@ -307,6 +334,7 @@ class Scenario:
         )
 
     def __post_init__(self) -> None:
+        vars(self)["snr_db"] = units.snr_db(self, _USUAL_SNR_DB)
         refusals.check(self)
 
 

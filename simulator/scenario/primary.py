@@ -9,7 +9,7 @@ from pydantic import Field
 from simulator import traffic as traffics
 from simulator.core.models import model
 from simulator.core.protocols import plug
-from simulator.core.validation import Decibels, Index, NonNegative
+from simulator.core.validation import Decibels, Index, NonNegative, Number
 from simulator.network.places import Point
 from simulator.scenario.fields import MAX_CHANNELS, SignalField
 from simulator.setting import Setting
@@ -27,6 +27,7 @@ class Primary:
         signal: What it sends. None takes the scenario's.
         snr_db: Its SNR at each user or, with places, the median at their `reference_m` from it.
             None takes the scenario's.
+        transmit_dbm: The power that it radiates, in place of `snr_db`. It needs a `path_loss`.
 
     Example:
         >>> import simulator as sim
@@ -42,6 +43,11 @@ class Primary:
     protected_m: NonNegative | None = None
     signal: SignalField | None = None
     snr_db: Decibels | None = None
+    transmit_dbm: Number | None = None
+
+    def __post_init__(self) -> None:
+        if self.snr_db is not None and self.transmit_dbm is not None:
+            raise ValueError("snr_db: transmit_dbm sets it, so leave it out")
 
     def require(self, setting: Setting) -> None:
         setting.require_places("position_m", self.position_m)

@@ -44,6 +44,8 @@ def _check_own_fields(scenario: Scenario) -> None:
         raise ValueError(f"train_snr_db: must be (low, high), not {scenario.train_snr_db}")
     if scenario.own_boundary and scenario.pd:
         raise ValueError("own_boundary: it sets the threshold, so leave out pd")
+    if scenario.places and scenario.places.path_loss:
+        scenario.places.path_loss.law(scenario.carrier_hz)
     memory = scenario.untrained.memory
     if scenario.train_under_attack and memory and memory.calibrates_itself:
         raise ValueError(
@@ -130,6 +132,7 @@ def _check_network(scenario: Scenario) -> None:
 def _check_primaries(scenario: Any) -> None:
     if scenario.traffic != traffic.OnOff():
         raise ValueError("traffic: each of the primaries has its own, so leave this one out")
+    scenario.primaries_snr_db  # noqa: B018
     most = max(Counter(primary.channel for primary in scenario.primaries).values())
     if most > MAX_ON_A_CHANNEL:
         raise ValueError(f"primaries: the limit on one channel is {MAX_ON_A_CHANNEL}")

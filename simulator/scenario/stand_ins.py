@@ -41,7 +41,7 @@ def slowest_link(link: Link, size: int) -> Link:
 
 def of_one_primary(fields: dict[str, Any]) -> dict[str, Any]:
     """The changes that leave a scenario one primary on each channel, and users at rest."""
-    changes: dict[str, Any] = dict(_NETWORK_ONLY)
+    changes = _NETWORK_ONLY | {"snr_db": fields["snr_db"]}
     primaries = fields["primaries"]
     if not primaries:
         return changes

@@ -9,18 +9,25 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from simulator.core.arrays import Complex, Int, Real
+from simulator.core.arrays import Complex, Int, Real, mean_power
 from simulator.core.display import label
+from simulator.core.filtering import detuned
 from simulator.core.models import model
-from simulator.core.phasors import phasor
 from simulator.core.protocols import plug
 from simulator.core.randomness import random_phase
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Number
 from simulator.recordings.replay import Purpose, available, prepared
 from simulator.setting import Setting
-from simulator.signals.drawing import Signal, drawn_energies, waveforms, window_energies
-from simulator.signals.standard import CATALOG
+from simulator.signals.catalog import CATALOG
+from simulator.signals.drawing import (
+    Cut,
+    Signal,
+    drawn_energies,
+    from_bank,
+    waveforms,
+    window_energies,
+)
 
 AnySignal = Annotated[Signal, plug(CATALOG, Signal)]
 
@@ -41,6 +48,15 @@ class _Combination(Signal):
     @property
     def available(self) -> float:
         return min(map(available, self.parts))
+
+    @property
+    def snr_bandwidth_hz(self) -> float | None:
+        bands_hz = {getattr(part, "snr_bandwidth_hz", None) for part in self.parts}
+        if len(bands_hz) > 1:
+            raise ValueError(
+                "signal: a power in dBm cannot be a peak for some parts and a mean too"
+            )
+        return bands_hz.pop()
 
     def require(self, setting: Setting) -> None:
         for part in self.parts:
@@ -74,14 +90,52 @@ class Shifted(_Combination):
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
         shift = self.cycles_per_sample
         shifts = shift.draw(rng, trials) if isinstance(shift, Uniform) else np.array([shift])
-        carrier = phasor(shifts[:, None] * np.arange(samples)) * random_phase(rng, (trials, 1))
-        return waveforms(self.signal, rng, trials, samples, real=False) * carrier
+        phases = random_phase(rng, (trials, 1))
+        sent = waveforms(self.signal, rng, trials, samples, real=False) * phases
+        return detuned(sent[:, None], shifts[:, None, None])[:, 0]
 
     def energies(self, rng: Generator, trials: int, edges: Int, real: bool) -> Real:
         """‖s‖² in each window, (trials, windows). A shift changes it only for real samples."""
         if real:
-            return drawn_energies(self, rng, trials, edges, real)
+            return drawn_energies(self, rng, trials, Cut(edges, real))
         return window_energies(self.signal, rng, trials, edges, real)
+
+
+@model(tag="signals.ExactPower")
+class ExactPower(_Combination):
+    """A signal whose every window is scaled to power 1, so that each has exactly the SNR.
+
+    Args:
+        signal: Any signal, or its name.
+
+    Example:
+        >>> waveform = ExactPower("gaussian").samples(np.random.default_rng(0), 1, samples=4)
+        >>> round(float(np.mean(abs(waveform) ** 2)), 3)
+        1.0
+    """
+
+    signal: AnySignal
+
+    @property
+    def parts(self) -> tuple[Signal, ...]:  # type: ignore[override]
+        return (self.signal,)
+
+    @property
+    def mean_power(self) -> float:
+        return 1
+
+    @property
+    def snr_bandwidth_hz(self) -> None:
+        return None
+
+    def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> ExactPower:
+        return replace(self, signal=prepared(self.signal, sample_rate_hz, purpose, real))
+
+    def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
+        sent = waveforms(self.signal, rng, trials, samples, real=False)
+        return sent / np.sqrt(mean_power(sent), dtype=np.float32)[:, None]
+
+    energies = from_bank
 
 
 @model(tag="signals.Mix")

@@ -10,25 +10,23 @@ import numpy as np
 from numpy.random import Generator
 
 from simulator.core import covariance
-from simulator.core.arrays import Bool, Complex, Int, power
+from simulator.core.arrays import Bool, Complex, power
 from simulator.core.models import is_built_in
 from simulator.core.randomness import Streams
 from simulator.recordings.replay import available
-from simulator.signals.drawing import Signal, drawn_energies, waveforms, window_energies
+from simulator.signals.drawing import Cut, Signal, drawn_energies, energies_in, waveforms
 
 _BANK_WAVEFORMS = 8192
 _CACHED_SAMPLES = 2**18
 
 
-def roots(
-    signals: tuple[Signal, ...], rng: Generator, trials: int, edges: Int, real: bool
-) -> Complex:
+def roots(signals: tuple[Signal, ...], rng: Generator, trials: int, cut: Cut) -> Complex:
     """(trials, windows, signals, signals). Built-in signals come from a bank that is made once."""
     if len(signals) == 1:
-        return np.sqrt(window_energies(signals[0], rng, trials, edges, real))[..., None, None]
+        return np.sqrt(energies_in(cut, signals[0], rng, trials))[..., None, None]
     if not is_built_in(signals) or np.isfinite(min(map(available, signals))):
-        return drawn_roots(signals, rng, trials, edges, real)
-    bank = _bank(cast(Any, signals), tuple(edges), real)
+        return drawn_roots(signals, rng, trials, cut)
+    bank = _bank(cast(Any, signals), *cut.key)
     return bank[rng.integers(len(bank), size=trials)]
 
 
@@ -36,31 +34,36 @@ def drawn_roots(
     signals: tuple[Signal, ...],
     rng: Generator,
     trials: int,
-    edges: Int,
-    real: bool,
+    cut: Cut,
     gate: Callable[[int, slice], Bool] | None = None,
 ) -> Complex:
     """The same from whole waveforms. `gate(signal, rows)` masks the samples that are sent."""
     if len(signals) == 1:
         mask = (lambda rows: gate(0, rows)) if gate else None
-        return np.sqrt(drawn_energies(signals[0], rng, trials, edges, real, mask))[..., None, None]
+        return np.sqrt(drawn_energies(signals[0], rng, trials, cut, mask))[..., None, None]
+    edges = cut.edges
     samples = int(edges[-1])
     step = max(1, _CACHED_SAMPLES // (samples * len(signals)))
     products = []
     for start in range(0, trials, step):
         rows = slice(start, min(start + step, trials))
-        sent = [waveforms(one, rng, rows.stop - start, samples, real) for one in signals]
+        sent = [waveforms(one, rng, rows.stop - start, samples, cut.real) for one in signals]
         if gate:
             sent = [waveform * gate(place, rows) for place, waveform in enumerate(sent)]
-        products.append(covariance.of_windows(np.stack(sent, axis=1), edges))
+        products.append(covariance.of_windows(cut.arranged(np.stack(sent, axis=1)), edges))
     grams = np.concatenate(products) * np.diff(edges)[:, None, None]
     return covariance.root(grams)
 
 
 @lru_cache(maxsize=16)
-def _bank(signals: tuple[Signal, ...], edges: tuple[int, ...], real: bool) -> Complex:
+def _bank(
+    signals: tuple[Signal, ...], edges: tuple[int, ...], real: bool, is_spectral: bool
+) -> Complex:
     size = _BANK_WAVEFORMS // len(signals)
-    bank = drawn_roots(signals, Streams(0).rng("bank"), size, np.array(edges), real)
+    bank = drawn_roots(
+        signals, Streams(0).rng("bank"), size, Cut(np.array(edges), real, is_spectral)
+    )
     # The bank's own sampling error would otherwise shift every SNR alike.
     energies = power(bank).sum(axis=(1, 3)).mean(axis=0)
-    return bank * np.sqrt(edges[-1] / energies)[:, None]
+    is_by_peak = [bool(getattr(signal, "snr_bandwidth_hz", None)) for signal in signals]
+    return bank * np.where(is_by_peak, 1, np.sqrt(edges[-1] / energies))[:, None]

@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, Field
 from simulator.core.arrays import Complex, Int, Real, power
 from simulator.core.models import model
 from simulator.core.phasors import phasor
-from simulator.core.protocols import Catalog
 from simulator.core.randomness import Streams, complex_normal, random_phase
 from simulator.core.validation import Count, Index, Number, Positive, Share
 from simulator.signals.drawing import Signal, from_bank
@@ -62,6 +61,7 @@ class Gaussian(Signal):
 
     stationary: ClassVar[bool] = True
     most_samples: ClassVar[float] = np.inf
+    is_white: ClassVar[bool] = True
 
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
         return complex_normal(rng, (trials, samples))
@@ -260,14 +260,3 @@ class Pilot(Signal):
     def energies(self, rng: Generator, trials: int, edges: Int, real: bool) -> Real:
         """‖s‖² in each window, (trials, windows), which is the window's length."""
         return np.tile(np.diff(edges), (trials, 1))
-
-
-CATALOG: Catalog = {
-    "gaussian": Gaussian,
-    "ofdm": OFDM,
-    "single-carrier": SingleCarrier,
-    "tone": Tone,
-    "multi-component": MultiComponent,
-    "am": AM,
-    "pilot": Pilot,
-}

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from simulator.channels import follows_motion
+from simulator.channels.protocols import follows_motion
 from simulator.core.display import label
 from simulator.core.models import is_built_in
 from simulator.core.validation import suggest
 from simulator.detectors import informed
 from simulator.scenario import Scenario
 from simulator.scenario.nested import root_of
+from simulator.scenario.units import has_powers
 
 Scenarios = Scenario | Sequence[Scenario] | Mapping[str, Scenario]
 MAX_POINTS = 200_000
@@ -104,11 +105,19 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
         case "consumption" if not (over_time and point.demand):
             return "energy is counted for the packets of a demand, over time"
         case "carrier_hz" if not (point.mobility and follows_motion(point.channel)):
-            return "no fading here follows the users' motion"
-        case "snr_db" | "signal" if point.primaries and not point.impostor:
-            is_unused = all(getattr(primary, root) is not None for primary in point.primaries)
+            has_loss = point.places and point.places.path_loss
+            return None if has_loss else "no path loss or fading here depends on it"
+        case "snr_db" | "received_dbm" | "transmit_dbm" if point.primaries and not point.impostor:
+            is_unused = all((x.snr_db, x.transmit_dbm) != (None, None) for x in point.primaries)
             return "each of the primaries has its own" if is_unused else None
-        case "sample_rate_hz" if not (over_time or point.world.depends_on_rate):
+        case "signal" if point.primaries and not point.impostor:
+            is_unused = all(primary.signal is not None for primary in point.primaries)
+            return "each of the primaries has its own" if is_unused else None
+        case "noise_figure_db" if not has_powers(point):
+            return "no power is given in dBm"
+        case "sample_rate_hz" if not (
+            over_time or point.world.depends_on_rate or has_powers(point)
+        ):
             return "nothing in these trials is given in hertz or recorded"
     return None
 

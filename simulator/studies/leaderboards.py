@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from simulator import channels, detectors, noise, signals
 from simulator.core.display import markdown_table
 from simulator.core.files import FilePath
 from simulator.core.parallel import check_jobs
-from simulator.core.validation import Count, checked
-from simulator.detectors import Detector
+from simulator.core.ranges import Uniform
+from simulator.core.validation import Count, checked, naming
+from simulator.detectors import Detector, Model
+from simulator.recordings import read_samples
 from simulator.sampling.receivers import Receivers
 from simulator.scenario import Scenario
+from simulator.scenario.definition import current
 from simulator.scenario.fields import to_detector
 from simulator.studies import provenance
 from simulator.studies.samples import sample
@@ -30,8 +34,11 @@ BOUND = "neyman-pearson (bound)"
 INFORMED = "band-energy (informed)"
 _USUAL = Scenario(detector="energy")
 _UNCERTAIN = noise.Gaussian(uncertainty_db=1)
+_SHORT_16QAM = signals.ExactPower(signals.SingleCarrier("16qam", 8, rolloff=0.35))
 CONDITIONS = {
+    "OFDM anywhere": _USUAL.replace(signal=signals.Shifted(signals.OFDM(), Uniform(-0.4, 0.4))),
     "white": _USUAL.replace(signal=signals.Gaussian()),
+    "white, in phase": _USUAL.replace(signal=signals.Gaussian(), channel=channels.LineOfSight()),
     "full-band OFDM": _USUAL.replace(signal=signals.OFDM(used=64, oversampling=1)),
     "OFDM": _USUAL,
     "narrowband": _USUAL.replace(signal=signals.OFDM(used=4)),
@@ -39,14 +46,25 @@ CONDITIONS = {
     "OFDM ±1 dB": _USUAL.replace(noise=_UNCERTAIN),
     "impulsive": _USUAL.replace(noise=noise.Impulsive()),
     "Rayleigh": _USUAL.replace(channel=channels.Rayleigh()),
+    "TDL-C": _USUAL.replace(channel=channels.TDL("C", delay_spread_s=1e-6)),
     "±2 kHz": _USUAL.replace(receivers=Receivers(frequency_offset_hz=2000)),
     "±20 samples": _USUAL.replace(receivers=Receivers(timing_offset_samples=20)),
     "2 users": _USUAL.replace(users=2),
     "1 user": _USUAL.replace(users=1),
     "1 user ±1 dB": _USUAL.replace(users=1, noise=_UNCERTAIN),
+    "DetectNet's case": _USUAL.replace(users=1, samples=128, signal=_SHORT_16QAM, pfa=0.0592),
 }
-_LEFT_OUT = ("matched-filter", "detectnet", "ig-emd")
-"""One sees only its pilot, one is for short windows, and one would take hours."""
+_LEFT_OUT = ("matched-filter", "atsc-pilot", "pulses", "detectnet", "ig-emd")
+"""Three see only their own signal, one is for short windows, and one would take hours."""
+_OTHER_SIZES = (detectors.Spectrum(cells=8), detectors.Spectrum(cells=64, bits=6))
+
+
+def of_capture(capture: Any) -> Scenario:
+    """The usual condition with a recording as its signal, at that recording's own rate."""
+    recording = read_samples(capture)
+    rate_hz = recording.sample_rate_hz or _USUAL.sample_rate_hz
+    frame_s = max(_USUAL.frame_s, _USUAL.samples / rate_hz)
+    return _USUAL.replace(signal=recording, sample_rate_hz=rate_hz, frame_s=frame_s)
 
 
 def leaderboard(
@@ -80,20 +98,14 @@ def leaderboard(
     """
     import xarray
 
-    if rivals is None:
-        every = [make() for name, make in detectors.CATALOG.items() if name not in _LEFT_OUT]
-        rivals = [one for one in every if not (one.memory or one.base.features.is_informed)]
-    extra = extra if isinstance(extra, list | tuple) else [extra]
-    entrants = [to_detector(detector) for detector in (*extra, *rivals)]
+    entrants = _entrants(extra, rivals)
     names = [*(detector.label for detector in entrants), INFORMED]
-    if len(set(names)) < len(names):
-        raise ValueError("extra: two detectors share a name; give yours name=...")
-    for one in entrants:
-        if one.base.sender().quantizer.fixed_threshold is not None:
-            raise ValueError(f"extra: {one.label} has a fixed threshold, so it cannot hold the Pfa")
-    conditions = conditions or CONDITIONS
-    for scenario in conditions.values():
-        scenario.require_plain("The leaderboard compares independent trials")
+    conditions = CONDITIONS if conditions is None else conditions
+    if not (isinstance(conditions, Mapping) and conditions):
+        raise ValueError("conditions: must be a dict of scenarios by their names")
+    for name, scenario in conditions.items():
+        with naming(f"conditions: {name}"):
+            _require_comparable(current(scenario))
     trials = checked("trials", trials, Count)
     pairings = [
         _pairing(scenario, detector)
@@ -116,10 +128,41 @@ def leaderboard(
         "detector",
         [*(_knows(one.base) for one in entrants), "band, noise level", "channel, noise level"],
     )
+    variables["target_pfa"] = ("condition", [scenario.pfa for scenario in conditions.values()])
     attributes = provenance.attributes(list(conditions.values()), seed, trials=trials)
     return xarray.Dataset(
         variables, {"detector": [*names, BOUND], "condition": list(conditions)}, attributes
     )
+
+
+def _entrants(extra: Any, rivals: Any) -> list[Any]:
+    if rivals is None:
+        every = [make() for name, make in detectors.CATALOG.items() if name not in _LEFT_OUT]
+        rivals = [one for one in every if not (one.memory or one.base.features.is_informed)]
+        rivals += _OTHER_SIZES
+    listed = (
+        x if isinstance(x, Iterable) and not isinstance(x, str) else [x] for x in (extra, rivals)
+    )
+    entrants = [to_detector(detector) for detector in itertools.chain(*listed)]
+    names = [INFORMED]
+    for one in entrants:
+        if one.label in names:
+            raise ValueError(f"extra, rivals: two are named {one.label}; give yours name=...")
+        if (one.detector if isinstance(one, Model) else one).memory:
+            raise ValueError(f"extra: {one.label} remembers earlier frames, and trials have none")
+        names.append(one.label)
+        if one.base.sender().quantizer.fixed_threshold is not None:
+            raise ValueError(f"extra: {one.label} has a fixed threshold, so it cannot hold the Pfa")
+    return entrants
+
+
+def _require_comparable(scenario: Scenario) -> None:
+    scenario.require_plain("The leaderboard compares independent trials")
+    if scenario.target.name != "pfa" or scenario.pfa >= PD:
+        raise ValueError(f"{scenario.target.name}: all must hold one pfa, below the Pd of {PD}")
+    if scenario.places or isinstance(scenario.snr_db, tuple):
+        field = "places" if scenario.places else "snr_db"
+        raise ValueError(f"{field}: all users get the SNR that is searched for, so use `sweep`")
 
 
 def _knows(detector: Detector) -> str:
@@ -128,6 +171,7 @@ def _knows(detector: Detector) -> str:
 
 
 def _informed(scenario: Scenario) -> Any:
+    """Where the band is not one fixed range, it has all of the spectrum."""
     return detectors.BandEnergy(getattr(scenario.signal, "band", (-0.5, 0.5)))
 
 
@@ -136,8 +180,9 @@ def _bound_db(scenario: Scenario) -> float:
 
     from simulator import theory
 
-    world = (scenario.signal, scenario.channel, scenario.noise, scenario.receivers, scenario.places)
-    if world != (signals.Gaussian(), channels.AWGN(), noise.Gaussian(), Receivers(), None):
+    is_ideal = (scenario.noise, scenario.receivers) == (noise.Gaussian(), Receivers())
+    is_steady = scenario.channel in (channels.AWGN(), channels.LineOfSight())
+    if not (is_ideal and is_steady and scenario.signal == signals.Gaussian()):
         return np.nan
     sizes: dict[str, Any] = {"users": scenario.users, "real_samples": scenario.real_samples}
     return brentq(
@@ -188,6 +233,7 @@ def markdown(board: xarray.Dataset) -> str:
 
     def costs(name: str) -> list[str]:
         row = board.sel(detector=name).dropna("condition", subset=["pfa"])
+        row = row.isel(condition=(row["target_pfa"] == row["target_pfa"][:1].sum()).values)
         if not row.sizes["condition"]:
             return [row["knows"].item(), "", "", ""]
         pfa = f"{row['pfa'].min():.3f} to {row['pfa'].max():.3f}"

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from simulator.core.arrays import from_db, to_db
 from simulator.core.files import FilePath, read_sealed, write_csv, write_sealed
 from simulator.core.validation import Rate, checked, naming
+from simulator.scenario.units import LEVELS
 from simulator.studies import provenance
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def snr_for_pd(result: xarray.Dataset, pd: float = 0.9, of: str = "pd") -> xarra
     It interpolates, so sweep in steps of 2 dB or less. Outside the swept SNRs it is NaN.
 
     Args:
-        result: A sweep with a numeric `snr_db` axis.
+        result: A sweep with a numeric `snr_db` axis. Of one with `received_dbm` or `transmit_dbm`
+            instead, the answer is that power.
         pd: The detection probability to reach.
         of: The variable to read. "pd_high" and "pd_low" give the ends of the SNR's interval.
 
@@ -57,13 +59,19 @@ def snr_for_pd(result: xarray.Dataset, pd: float = 0.9, of: str = "pd") -> xarra
 
     wanted = checked("pd", pd, Rate)
     result = as_dataset(result)
-    if "snr_db" not in result.dims or result["snr_db"].dtype.kind not in "if":
-        raise ValueError("result: it needs a numeric snr_db axis")
-    ordered = result[of].sortby("snr_db")
-    of_curve = partial(crossing, ordered["snr_db"].values, pd=wanted)
-    return xarray.apply_ufunc(
-        of_curve, ordered, input_core_dims=[["snr_db"]], vectorize=True
-    ).rename("needed_snr_db")
+    level = level_axis(result)
+    if level not in result.dims or result[level].dtype.kind not in "if":
+        raise ValueError("result: it needs a numeric snr_db axis, or one of powers in dBm")
+    ordered = result[of].sortby(level)
+    of_curve = partial(crossing, ordered[level].values, pd=wanted)
+    return xarray.apply_ufunc(of_curve, ordered, input_core_dims=[[level]], vectorize=True).rename(
+        f"needed_{level}"
+    )
+
+
+def level_axis(result: xarray.Dataset) -> str:
+    """The axis on which the primary's strength varies: the SNR, or else a power in dBm."""
+    return next((name for name in LEVELS if name in result.dims), "snr_db")
 
 
 def crossing(snr_db: ArrayLike, curve: ArrayLike, pd: float) -> float:

@@ -155,7 +155,18 @@ def _dataset(grid: Grid, rows: list[dict[str, Any]]) -> xarray.Dataset:
         inner = _inner_dimension(name)
         variables[name] = ([*axes, inner], padded.reshape(*grid.shape, -1))
         coordinates[inner] = LEVELS if inner == "level" else np.arange(padded.shape[1])
-    return xarray.Dataset(variables, coordinates)
+    return xarray.Dataset(variables, coordinates).assign(_levels(grid, axes))
+
+
+def _levels(grid: Grid, axes: list[str]) -> dict[str, Any]:
+    """With a noise figure, each point's level in the units that are not an axis."""
+    points = grid.points
+    if any(x.noise_figure_db is None or not isinstance(x.snr_db, float) for x in points):
+        return {}
+    snr_db = np.reshape([point.snr_db for point in points], grid.shape)
+    noise_dbm = np.reshape([point.noise_dbm for point in points], grid.shape)
+    levels = {"snr_db": snr_db, "noise_dbm": noise_dbm, "received_dbm": snr_db + noise_dbm}
+    return {name: (axes, values) for name, values in levels.items() if name not in axes}
 
 
 def _inner_dimension(variable: str) -> str:
