@@ -32,7 +32,8 @@ def test_statistics_of_a_known_covariance(name):
 
 @pytest.mark.parametrize("name", SINGLE_FRAME)
 def test_every_detector_holds_its_pfa_finds_strong_signals_and_saves(name, tmp_path):
-    scenario = WORLD.replace(detector=name, signal="pilot" if name == "matched-filter" else "ofdm")
+    own_signals = {"matched-filter": "pilot", "cyclic-prefix": sim.signals.OFDM(oversampling=1)}
+    scenario = WORLD.replace(detector=name, signal=own_signals.get(name, "ofdm"))
     model = sim.train(scenario, seed=1)
     model.save(tmp_path / "model.npz")
     loaded, idle = sim.load(tmp_path / "model.npz"), normal(np.random.default_rng(0), 4000, 3, 400)

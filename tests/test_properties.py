@@ -54,7 +54,7 @@ def choices(rng, users):
         "own_boundary": [False, True],
         "real_samples": [False, True],
         "train_snr_db": [None, (-10, 0)],
-        "places": [None, sim.Places(shadowing_db=3), sim.Places(path_loss=network.UMa(shadowing_db=3))],
+        "places": [None, sim.Places(shadowing_db=3), sim.Places(path_loss=network.UMa(), shadowing_db=3)],
         "receivers": [sim.Receivers(), sim.Receivers(3000), sim.Receivers(0, 2.5), sim.Receivers(dc_offset_db=-10, bits=4)],
         "link": [network.Link(), network.Link(loss=0.3), network.Link(bit_error_rate=1e-3), network.Link(rate_bps=32_000, deadline_s=0.002), network.Link(loss=(0.2, *[0] * (users - 1)), snr_db=20)],
         "cooperation": ["centralized", network.Relayed("line"), network.Consensus(rounds=2)],

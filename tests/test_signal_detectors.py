@@ -96,10 +96,10 @@ def test_the_prefix_is_found_at_any_carrier_offset(detector, offset_hz):
     [(signals.OFDM(), [256, 64]), (signals.OFDM("16qam", 128, 100, 9, 1), [128, 9])],
 )
 def test_training_finds_the_lengths_and_saves_them(ofdm, lengths, tmp_path):
-    scenario = sim.Scenario(users=1, samples=4000, signal=ofdm, train_snr_db=(-5, 5), pfa=0.3)
+    scenario = sim.Scenario(users=1, samples=1000, signal=ofdm, pfa=0.3)
     sim.train(scenario, detector="cyclic-prefix").save(tmp_path / "model.npz")
     model = sim.load(tmp_path / "model.npz")
-    assert model.sender_weights["local/reference/findings"].tolist() == lengths
+    assert model.sender_weights["local/reference/findings"][:2].tolist() == lengths
 
 
 def test_the_prefix_s_statistic_is_its_definition():
@@ -142,3 +142,26 @@ def test_regular_spacing_shows_pulses_that_are_lost_one_by_one():
         windows[:, (starts[:, None] + np.arange(10)).ravel()] += 0.9
     train, scattered, idle = (search(windows, 16, (300, 40_000))[:, 2] for windows in iq)
     assert train.min() > 1.2 * max(scattered.max(), idle.max())
+
+
+def test_a_signal_without_a_prefix_is_warned_of():
+    with pytest.warns(UserWarning, match="no clear cyclic prefix"):
+        sim.train(SMALL, detector="cyclic-prefix")
+
+
+def test_a_scan_gives_the_pilot_its_rate_and_asks_for_a_prefix_s_lengths():
+    rng = np.random.default_rng(0)
+    iq = normal(rng, 600_000)
+    iq[150_000:300_000] += signals.ATSC(rate_hz=8e6).samples(rng, 1, 150_000)[0]
+    recording = sim.recordings.from_array(iq, 8e6)
+    for detector in ("atsc-pilot", D.Vote(local="atsc-pilot")):
+        assert sim.scan(recording, detector=detector).occupancy == pytest.approx(0.26, abs=0.03)
+    with pytest.raises(ValueError, match="give its lengths"):
+        sim.scan(recording, detector="cyclic-prefix")
+
+
+@pytest.mark.parametrize("detector", ["atsc-pilot", "pulses", "cyclic-prefix"])
+def test_liars_are_refused_where_they_could_not_lie(detector):
+    scenario = TELEVISION.replace(attack=sim.attacks.Liars(1), detector=D.Vote(local=detector))
+    with pytest.raises(ValueError, match="liars claim a power"):
+        scenario.replace(detector=detector)

@@ -12,12 +12,17 @@ MODELS = [
     (network.UMa(), (103.04, 141.67), 6, 50),
     (network.UMi(line_of_sight=True), (85.31, 119.15), 4, 10),
     (network.UMi(), (104.64, 139.89), 7.82, 13),
-    (network.FreeSpace(shadowing_db=2), (83.33, 103.33), 2, 100),
+    (network.FreeSpace(), (83.33, 103.33), 6, 100),
 ]
 
 
 def placed(path_loss, users_m, **fields):
-    places = sim.Places(users_m, primary_m=(0, 0), path_loss=path_loss)
+    places = sim.Places(
+        users_m,
+        primary_m=(0, 0),
+        path_loss=path_loss,
+        shadowing_db=6 if path_loss == network.FreeSpace() else None,
+    )
     physics = {"transmit_dbm": 30, "carrier_hz": 3.5e9}
     return TV.replace(users=len(users_m), places=places, **physics | fields)
 
@@ -89,3 +94,12 @@ def test_results_and_plots_show_dbm(tmp_path):
 def test_refusals(fields, cause):
     with pytest.raises(ValueError, match=cause):
         sim.Scenario(**{"noise_figure_db": 5} | fields)
+
+
+def test_no_level_is_ignored_or_made_up():
+    with pytest.raises(ValueError, match="snr_db: received_dbm sets it"):
+        sim.sweep(TV, snr_db=[-16], received_dbm=-100)
+    with pytest.raises(ValueError, match="exponent"):
+        sim.Places(path_loss="uma", exponent=3)
+    scenario = placed("uma", [(100, 0)], primaries=[sim.Primary(transmit_dbm=40)])
+    assert "received_dbm" not in sim.sweep(scenario, duration_s=1)

@@ -30,8 +30,14 @@ def settings_of(value: Any) -> list[str]:
     return [
         f"{field.name}={label(getattr(value, field.name))}"
         for field in (dataclasses.fields(value) if dataclasses.is_dataclass(value) else ())
-        if field.repr and label(getattr(value, field.name)) != label(field.default)
+        if field.repr and not _is_usual(getattr(value, field.name), field)
     ]
+
+
+def _is_usual(value: Any, field: dataclasses.Field[Any]) -> bool:
+    """A default of None may stand for a "usual" value."""
+    usual = field.metadata.get("usual", field.default)
+    return label(value) in (label(field.default), label(usual))
 
 
 def with_settings(name: str, settings: list[str]) -> str:

@@ -175,7 +175,7 @@ def Subband(cells: int = 128) -> Detector:
     """
     network = DNN((16,), steps=1500, weight_decay=1.5e-3)
     name = named("subband", Bands(cells))
-    return _guarded(name, Bands(cells, in_phase=True, matched=True), network, trials=8000)
+    return _guarded(name, Bands(cells, in_phase=True), network, trials=8000)
 
 
 def Spectrum(cells: int = 40, bits: int = 3) -> Detector:

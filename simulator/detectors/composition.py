@@ -253,5 +253,10 @@ class Detector:
             )
         if target.name == "pfa" and quantizer.fixed_threshold is None:
             refuse_below_floor(target.rate, stage.false_alarm_floor(faults))
+        if reporting.falsifiers and self.takes_power_claims and self.report.ignores_level:
+            raise ValueError(
+                f"attack: liars claim a power, which {self.label} ignores. Put it in "
+                "Fused(local=...) or Vote(local=...), whose reports they can falsify"
+            )
         for falsifier in reporting.falsifiers:
             quantizer.require_effect(falsifier)

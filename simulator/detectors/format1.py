@@ -41,7 +41,6 @@ _LATER_FIELDS = {
     "method": "fam",
     "path_loss": None,
     "in_phase": False,
-    "matched": False,
 }
 """Fields that version 1 lacked, with the value that gives its behaviour."""
 _CLASS_NOISE = {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "_abc_impl"}

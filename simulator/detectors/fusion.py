@@ -45,6 +45,8 @@ class Features:
     """Whether it is told the users' SNRs."""
     surveys: ClassVar[bool] = False
     """Whether it has a `survey`, whose findings `__call__` then gets as a third argument."""
+    is_for_one_signal: ClassVar[bool] = False
+    """Whether those findings suit no other signal, and show only in strong trials."""
     narrowband_gain_db: ClassVar[float] = 0
     """How much further down these features can see, which training must then cover too."""
 
@@ -98,6 +100,10 @@ class Features:
     def survey(self, busy_reports: Iterable[Array], reference: Any) -> Array:
         """What to remember of the signal, from batches of busy training trials."""
         raise NotImplementedError
+
+    def doubt(self, findings: Array) -> str | None:
+        """What to warn of, if the survey went badly."""
+        return None
 
     def groups(self, received: Reports) -> Iterator[Group]:
         """The trials by their count of reports, with just those reports, in the users' order."""

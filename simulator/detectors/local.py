@@ -41,6 +41,11 @@ class Local(Report):
     def inner(self) -> Any:
         return self.detector
 
+    @property
+    def ignores_level(self) -> bool:  # type: ignore[override]
+        base = self.detector.base
+        return getattr(base.features, "ignores_level", base.report.ignores_level)
+
     def least_samples(self) -> int:
         return self.detector.base.report.least_samples()
 

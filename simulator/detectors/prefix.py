@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from simulator.core.arrays import Array, Complex, Int, Real, mean_power, power
+from simulator.core.arrays import Array, Complex, Real, mean_power, power
 from simulator.core.display import with_settings
 from simulator.core.models import model
 from simulator.core.validation import Count, checked
@@ -22,12 +23,20 @@ from simulator.detectors.reports import Report, Samples
 
 Length = Annotated[Count, Field(le=2**24)]
 
+UNCLEAR = "no clear cyclic prefix shows in the training trials"
 _SHORTEST_LAG = 8
 _LAGS_TRIED = 6
 _PREFIXES_TRIED = 128
+_SHORTEST_SHARE = 32
+"""Prefixes from 1/32 to half of the lag are tried."""
 _SAMPLES_TRIED = 2**19
 _MOST_SAMPLES = 2**23
-_LEAST_SYMBOLS = 2
+_LEAST_LAGS = 1.5
+"""A window holds at least so many times the lag."""
+_BY_CHANCE = 6
+"""About what the best timing of noise gives."""
+_CLEAR = 0.2
+"""The share of a perfect match that strong trials of OFDM exceed."""
 
 
 @model(tag="detectors.PrefixCorrelation")
@@ -45,13 +54,14 @@ class PrefixCorrelation(Report):
     prefix: Length
     knows: ClassVar[str] = "symbol lengths"
     can_tie: ClassVar[bool] = False
+    ignores_level: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.prefix > self.lag:
             raise ValueError(f"prefix: {self.prefix} samples exceed the symbol's {self.lag}")
 
     def least_samples(self) -> int:
-        return 2 * self.lag + self.prefix
+        return self.lag + self.prefix
 
     def __call__(self, observation: Observation) -> Real:
         return _at_best_timing(_products(observation.iq, self.lag), self.lag, self.prefix)
@@ -70,7 +80,7 @@ def _at_best_timing(products: Complex, lag: int, prefix: int) -> Real:
     folded = whole.sum(axis=-2).astype(complex)
     folded[..., :rest] += products[..., symbols * period :]
     terms = symbols + (np.arange(period) < rest)
-    return (power(_around(folded, prefix)) / _around(terms, prefix)).max(axis=-1)
+    return (power(_around(folded, prefix)) / np.maximum(_around(terms, prefix), 1)).max(axis=-1)
 
 
 def _around(values: Array, count: int) -> Array:
@@ -89,37 +99,54 @@ class FoundPrefix(Features):
 
     lag: Length | None = None
     surveys: ClassVar[bool] = True
+    is_for_one_signal: ClassVar[bool] = True
+    ignores_level: ClassVar[bool] = True
 
     @property
     def report(self) -> Report:
         return Samples()
 
     def require(self, setting: Any) -> None:
-        least = 2 * _LEAST_SYMBOLS * (self.lag or _SHORTEST_LAG)
+        least = math.ceil(_LEAST_LAGS * (self.lag or 2 * _SHORTEST_LAG))
         if setting.samples < least:
             raise ValueError(f"samples: finding the cyclic prefix takes at least {least}")
 
-    def survey(self, busy_reports: Iterable[Array], reference: Any) -> Int:
-        """The lag and the prefix."""
+    def survey(self, busy_reports: Iterable[Array], reference: Any) -> Real:
+        """The lag, the prefix, and their share of a perfect match."""
         batches = []
         for batch in busy_reports:
             batches.append(batch[:, 0])
             if sum(one.size for one in batches) >= _MOST_SAMPLES:
                 break
         windows = np.concatenate(batches)
-        count = 1 + _SAMPLES_TRIED // windows.shape[1]
+        count = 1 + min(_SAMPLES_TRIED // windows.shape[1], len(windows) // 8)
         strongest = windows[np.argsort(mean_power(windows))[-count:]]
         merits = {}
-        for lag in [self.lag] if self.lag else _echoing_lags(windows):
+        for lag in [self.lag] if self.lag else _echoing_lags(strongest):
             products = _products(strongest, lag)
-            step = max(1, lag // (2 * _PREFIXES_TRIED))
-            for prefix in range(step, max(lag // 2, 1) + 1, step):
+            for prefix in _prefixes(lag):
                 merits[lag, prefix] = _at_best_timing(products, lag, prefix).mean()
-        return np.array(max(merits, key=merits.__getitem__))
+        lag, prefix = max(merits, key=merits.__getitem__)
+        terms = max(prefix * (windows.shape[1] - lag) / (lag + prefix), prefix)
+        return np.array([lag, prefix, (merits[lag, prefix] - _BY_CHANCE) / terms])
 
-    def __call__(self, arrived: Array, reference: Any, findings: Int | None = None) -> Real:
-        lag, prefix = (_SHORTEST_LAG, 1) if findings is None else findings.tolist()
+    def doubt(self, findings: Array) -> str | None:
+        if findings[2] > _CLEAR:
+            return None
+        return (
+            f"{UNCLEAR}; the best has {findings[1]:g} samples at a lag of {findings[0]:g}. Give "
+            "the lengths, or use more samples"
+        )
+
+    def __call__(self, arrived: Array, reference: Any, findings: Real | None = None) -> Real:
+        lag, prefix = (_SHORTEST_LAG, 1) if findings is None else map(int, findings[:2])
         return _at_best_timing(_products(arrived, lag), lag, prefix)
+
+
+def _prefixes(lag: int) -> range:
+    step = max(1, lag // (2 * _PREFIXES_TRIED))
+    first = step * max(1, lag // (_SHORTEST_SHARE * step))
+    return range(first, max(lag // 2, 1) + 1, step)
 
 
 def _echoing_lags(windows: Complex) -> list[int]:
@@ -127,7 +154,7 @@ def _echoing_lags(windows: Complex) -> list[int]:
     from scipy import fft, signal
 
     samples = windows.shape[1]
-    longest = samples // (2 * _LEAST_SYMBOLS)
+    longest = int(samples / _LEAST_LAGS)
     scaled = windows / np.sqrt(mean_power(windows), dtype=np.float32)[:, None]
     spectra = power(fft.fft(scaled, fft.next_fast_len(samples + longest + 1)))
     echoes = power(fft.ifft(spectra)[:, : longest + 2]).mean(axis=0)

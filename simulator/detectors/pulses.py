@@ -35,6 +35,7 @@ class PulseEvidence(Report):
     period_samples: Periods = PERIODS
     can_be_averaged: ClassVar[bool] = False
     can_tie: ClassVar[bool] = False
+    ignores_level: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.period_samples[0] > self.period_samples[1]:

@@ -36,6 +36,8 @@ class Report:
     """Whether equal values are to be expected, as of a count."""
     is_power: ClassVar[bool] = False
     """Whether a liar's claimed power is all that it takes to falsify it."""
+    ignores_level: ClassVar[bool] = False
+    """Whether it is the same at any power, so that a liar's claim of one would change nothing."""
     knows: ClassVar[str] = "noise level"
     """What a test on the mean of such reports must be told, for the leaderboard."""
 

@@ -102,12 +102,10 @@ class Bands(Features):
     Args:
         cells: The narrowest band is one of so many frequency cells.
         in_phase: Add the power of the users' plain sum, for a signal that reaches all in phase.
-        matched: Add how well the spectrum matches the mean one of busy training trials.
     """
 
     cells: Annotated[Count, Field(ge=8, le=1024)] = 128
     in_phase: bool = False
-    matched: bool = False
     surveys: ClassVar[bool] = True
     narrowband_gain_db: ClassVar[float] = 3
 
@@ -124,23 +122,19 @@ class Bands(Features):
         return np.vstack([colour, np.full(colour.shape[1], spread)])
 
     def survey(self, busy_reports: Iterable[Array], reference: Any) -> Real:
-        """The prior weight of each band, and then the mean spectrum."""
+        """The prior weight of each band."""
         deflections = []
-        shapes = []
         for arrived in busy_reports:
             spectra = _Spectra.of(arrived, reference)
             deflections.append(spectra.deflections(spectra.own_level).mean(axis=0))
-            shapes.append(spectra.shape)
-        prior = spectra.positions.learned_prior(np.concatenate(deflections))
-        return np.concatenate([prior, np.concatenate(shapes).mean(axis=0)], dtype=np.float32)
+        return spectra.positions.learned_prior(np.concatenate(deflections))
 
     def __call__(self, arrived: Array, reference: Any, findings: Real | None = None) -> Real:
         spectra = _Spectra.of(arrived, reference)
         cells = arrived.shape[1]
         widths = widths_up_to(cells / 2)
         wide = tuple(width for width in widths if 12 * width >= cells)
-        count = len(spectra.positions.bands)
-        prior, usual = np.split(np.ones(count + cells) if findings is None else findings, [count])
+        prior = np.ones(len(spectra.positions.bands)) if findings is None else findings
         relative = spectra.positions.pooled(spectra.deflections(spectra.own_level), prior)
         of_wide = replace(spectra, positions=Positions.of(cells, wide))
         prior = prior[-len(of_wide.positions.bands) :]
@@ -158,8 +152,6 @@ class Bands(Features):
             columns += list(soft_maximum(run))
         if self.in_phase and arrived.shape[2] > 1:
             columns += [matrix.real.sum(axis=(1, 2)) for matrix in (spectra.whole, coherence)]
-        if self.matched:
-            columns.append(spectra.shape @ usual)
         return np.column_stack(columns)
 
 
@@ -184,12 +176,6 @@ class _Spectra:
     def own_level(self) -> Real:
         """The gain that brings each user to a power of 1."""
         return statistics.diagonal(self.whole) ** -0.5
-
-    @property
-    def shape(self) -> Real:
-        """How far each cell's power lies above the users' own levels, (trials, cells)."""
-        powers = np.einsum("tcuu,tu->tc", self.white.real, self.own_level**2)
-        return powers / self.white.shape[-1] - 1
 
     def deflections(self, gains: Real) -> Real:
         """(measures, trials, bands): by power and, with several users, by largest eigenvalue."""

@@ -24,6 +24,7 @@ from simulator.sampling.sampler import Sampler
 from simulator.sampling.world import World
 
 _USUAL_PFA = 0.1
+_STRONG_DB = 15
 _FALSE_ALARMS = 100
 _MOST_BUSY_TRIALS = 10_000
 _USUAL_STATISTICS = 2**18
@@ -116,6 +117,8 @@ class SenderTask:
             alone_db = 0 if self.span_db else to_db(self.model.users) / 2
             gain_db = 0 if self.span_db else local.features.narrowband_gain_db
             span_db = (low_db - gain_db, min(high_db + alone_db, 100))
+            if local.features.is_for_one_signal and not self.span_db:
+                span_db = (span_db[0], max(span_db[1], _STRONG_DB))
             trials = self._trials("local", span_db, *[self._local_trials(local)] * 2)
             weights = learn_local(local, trials, self.streams.child("local"), self.device)
         model = replace(self.model, sender_weights=weights)

@@ -240,5 +240,8 @@ def warn_of_doubts(models: list[Model]) -> None:
         ):
             if classifier and (doubt := classifier.doubt(weights)):
                 doubts.add(f"{model.label}: {doubt}")
+        findings = model.sender_weights.get("local/reference/findings")
+        if local and findings is not None and (doubt := local.features.doubt(findings)):
+            doubts.add(f"{model.label}: {doubt}")
     for doubt in sorted(doubts):
         warnings.warn(doubt, stacklevel=5)

@@ -13,7 +13,7 @@ from simulator.core.arrays import Real
 from simulator.core.compiled import helper
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
-from simulator.core.validation import NonNegative, Number, Positive, checked
+from simulator.core.validation import Number, Positive, checked
 
 LIGHT_MPS = 299_792_458
 _NEAREST_M = 1.0
@@ -56,23 +56,16 @@ class PathLoss:
 
 @model(tag="network.FreeSpace")
 class FreeSpace(PathLoss):
-    """20·lg(4πd/λ), between antennas without gain.
-
-    Args:
-        shadowing_db: The standard deviation of any shadowing.
-        decorrelation_m: Two users' shadowing has correlation exp(−their distance / this).
+    """20·lg(4πd/λ), between antennas without gain, and with no shadowing.
 
     Example:
         >>> round(float(FreeSpace().loss_db(1000, carrier_hz=1e9)), 2)
         92.45
     """
 
-    shadowing_db: NonNegative = 0
-    decorrelation_m: Positive = 100
-
     def law(self, carrier_hz: float) -> Law:
         line = [20 * math.log10(4 * math.pi * carrier_hz / LIGHT_MPS), 20]
-        return Law(np.array([line]), 0.0, float(self.shadowing_db), float(self.decorrelation_m))
+        return Law(np.array([line]), 0.0, 0.0, 100.0)
 
 
 @model(tag="network.Urban")
@@ -82,8 +75,6 @@ class _Urban(PathLoss):
     line_of_sight: bool = False
     transmitter_height_m: Annotated[Number, Field(gt=1)] = 25
     user_height_m: Annotated[Number, Field(ge=1.5, le=22.5)] = 1.5
-    shadowing_db: NonNegative | None = None
-    decorrelation_m: Positive | None = None
 
     def law(self, carrier_hz: float) -> Law:
         if not _CARRIERS_HZ[0] <= carrier_hz <= _CARRIERS_HZ[1]:
@@ -95,9 +86,7 @@ class _Urban(PathLoss):
         clearances = (self.transmitter_height_m - 1) * (self.user_height_m - 1)
         break_m = 4 * clearances * carrier_hz / LIGHT_MPS
         lines = self._lines(math.log10(carrier_hz / 1e9), math.log10(break_m**2 + height_m**2))
-        usual_db, usual_m = self._shadowing()
-        shadowing_db = usual_db if self.shadowing_db is None else self.shadowing_db
-        spread = (float(shadowing_db), float(self.decorrelation_m or usual_m))
+        spread = map(float, self._shadowing())
         return Law(np.array(lines[: 2 if self.line_of_sight else 3]), height_m, *spread)
 
     def _lines(self, lg_ghz: float, lg_break: float) -> list[tuple[float, float]]:
@@ -110,14 +99,14 @@ class _Urban(PathLoss):
 
 @model(tag="network.UMa")
 class UMa(_Urban):
-    """The urban macrocell of 3GPP TR 38.901. Its formulas are meant for 10 m to 5 km.
+    """The urban macrocell of 3GPP TR 38.901, for 0.5 to 100 GHz and 10 m to 5 km.
+
+    Its shadowing is 4 dB over 37 m in sight, and 6 dB over 50 m out of it.
 
     Args:
         line_of_sight: Whether every user has one.
         transmitter_height_m: The height of the primary's antenna.
         user_height_m: That of the users'.
-        shadowing_db: None takes the model's 4 dB in sight, and 6 dB out of it.
-        decorrelation_m: None takes the model's 37 m in sight, and 50 m out of it.
 
     Example:
         >>> UMa().loss_db([100, 1000], carrier_hz=3.5e9).round(2).tolist()
@@ -137,14 +126,14 @@ class UMa(_Urban):
 
 @model(tag="network.UMi")
 class UMi(_Urban):
-    """The street canyon of 3GPP TR 38.901. Its formulas are meant for 10 m to 5 km.
+    """The street canyon of 3GPP TR 38.901, for 0.5 to 100 GHz and 10 m to 5 km.
+
+    Its shadowing is 4 dB over 10 m in sight, and 7.82 dB over 13 m out of it.
 
     Args:
         line_of_sight: Whether every user has one.
         transmitter_height_m: The height of the primary's antenna.
         user_height_m: That of the users'.
-        shadowing_db: None takes the model's 4 dB in sight, and 7.82 dB out of it.
-        decorrelation_m: None takes the model's 10 m in sight, and 13 m out of it.
 
     Example:
         >>> UMi(line_of_sight=True).loss_db([100, 1000], carrier_hz=3.5e9).round(2).tolist()

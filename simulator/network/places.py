@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +17,12 @@ from simulator.network.path_loss import CATALOG, AtCarrier, Law, PathLoss, loss_
 from simulator.setting import Setting
 
 Point = tuple[Number, Number]
-_OWN_LAW = ("exponent", "shadowing_db", "decorrelation_m")
+_USUAL = {"exponent": 3.0, "shadowing_db": 6.0, "decorrelation_m": 100.0}
+"""Without a `path_loss`."""
+
+
+def _usually(name: str) -> Any:
+    return field(default=None, metadata={"usual": _USUAL[name]})
 
 
 def _path_loss(value: Any) -> PathLoss | None:
@@ -53,11 +58,12 @@ class Places:
         primary_m: The primary's. None puts it anywhere in the square.
         area_m: The side of that square, which lies around the origin.
         reference_m: The distance at which the median SNR is `snr_db`.
-        exponent: How fast power falls with distance.
-        shadowing_db: The standard deviation of the shadowing.
-        decorrelation_m: Two users' shadowing has correlation exp(−their distance / this).
-        path_loss: `network.FreeSpace()`, `UMa()` or `UMi()`, at the scenario's `carrier_hz`. It has
-            its own shadowing, and stands in place of the last three.
+        exponent: How fast power falls with distance. By default that is 3.
+        shadowing_db: The standard deviation of the shadowing: by default 6, or the path loss's own.
+        decorrelation_m: Two users' shadowing has correlation exp(−their distance / this). By
+            default it is 100, or the path loss's own.
+        path_loss: `network.FreeSpace()`, `UMa()` or `UMi()`, at the scenario's `carrier_hz`, in
+            place of the exponent.
 
     Example:
         >>> places = Places(users_m=[(9000, 0)], primary_m=(-1000, 0), shadowing_db=0)
@@ -69,17 +75,16 @@ class Places:
     primary_m: Point | None = (-1000, 0)
     area_m: Positive = 500
     reference_m: Positive = 1000
-    exponent: NonNegative = 3
-    shadowing_db: NonNegative = 6
-    decorrelation_m: Positive = 100
+    exponent: NonNegative | None = _usually("exponent")
+    shadowing_db: NonNegative | None = _usually("shadowing_db")
+    decorrelation_m: Positive | None = _usually("decorrelation_m")
     path_loss: Annotated[PathLoss | None, PlainValidator(_path_loss)] = None
 
     def __post_init__(self) -> None:
-        for name in _OWN_LAW if self.path_loss else ():
-            if getattr(self, name) != getattr(Places, name):
-                raise ValueError(
-                    f"{name}: path_loss has its own law and shadowing, so set it there"
-                )
+        if not self.path_loss:
+            vars(self).update({k: x for k, x in _USUAL.items() if getattr(self, k) is None})
+        elif self.exponent is not None:
+            raise ValueError("exponent: path_loss stands in its place, so leave it None")
 
     def at(self, carrier_hz: float) -> Places:
         """The same, with its path loss at a scenario's carrier."""
@@ -91,11 +96,14 @@ class Places:
     def law(self) -> Law:
         """How its loss grows with distance, and its shadowing."""
         if isinstance(self.path_loss, AtCarrier):
-            return self.path_loss.law()
-        if self.path_loss:
+            law = self.path_loss.law()
+        elif self.exponent is None:
             raise ValueError("path_loss: it needs a carrier, so use places.at(carrier_hz)")
-        line = [0.0, 10 * self.exponent]
-        return Law(np.array([line]), 0.0, float(self.shadowing_db), float(self.decorrelation_m))
+        else:
+            law = Law(np.array([[0.0, 10 * self.exponent]]), 0.0, 0.0, 0.0)
+        given = {"shadowing_db": self.shadowing_db, "decorrelation_m": self.decorrelation_m}
+        own: Any = {name: float(value) for name, value in given.items() if value is not None}
+        return law._replace(**own)
 
     @property
     def reference_loss_db(self) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from simulator.core.arrays import Bool, runs
 from simulator.detectors import Energy, Model
+from simulator.detectors.atsc import at_rate
 from simulator.detectors.memory import AnyDetector
 from simulator.recordings import Recording, bands
 from simulator.scanning import detection
@@ -64,7 +65,6 @@ def detected(
     with_lines: bool = False,
 ) -> Iterator[Verdicts]:
     """The detector's verdicts on bands of one width, or the emissions' where none is quiet."""
-    detector = settings.detector or Energy()
     noise = settings.noise
     if noise:
         detection.require_quiet(len(noise) // part.samples, part.samples)
@@ -72,6 +72,7 @@ def detected(
         samples, own, quiet = _narrowed(stack, part, recording, wanted, settings)
         live = None if own[0] is recording else Blocks(recording, part.samples).live
         for index, band in enumerate(wanted):
+            detector = at_rate(settings.detector or Energy(), own[index].sample_rate_hz or 1)
             blocks = blocks_for(own[index], samples, detector)
             if live is None:
                 blocks.ringing = part.ringing

@@ -11,8 +11,10 @@ import numpy as np
 from simulator import channels, noise, signals
 from simulator.core.arrays import Bool, Int
 from simulator.core.randomness import Streams
+from simulator.core.ranges import Uniform
 from simulator.core.validation import Count, Rate, checked, naming
 from simulator.detectors import Model
+from simulator.detectors.atsc import at_rate
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
 from simulator.detectors.observation import Observation
@@ -35,6 +37,11 @@ _LEAST_FOR_REFERENCE = 128
 _MOST_BLOCKS = 8000
 _DEFLECTIONS = (0.5, 10)
 """Those of the default training span."""
+_WIDTHS = [signals.OFDM(), signals.OFDM(used=16), signals.OFDM(used=4)]
+_ANY_BAND = signals.Mix(
+    (signals.Gaussian(), signals.OFDM(), *(signals.Shifted(x, Uniform(-0.5, 0.5)) for x in _WIDTHS))
+)
+"""For a detector that would otherwise learn to look only at the centre."""
 
 
 def blocks_for(recording: Recording, samples: int | None, detector: AnyDetector | Model) -> Blocks:
@@ -42,7 +49,9 @@ def blocks_for(recording: Recording, samples: int | None, detector: AnyDetector 
     if samples is None:
         samples = getattr(detector, "samples", DEFAULT_SAMPLES)
     blocks = Blocks(recording, checked("samples", samples, Count))
-    setting = Setting(recording.channels, blocks.samples, blocks.real)
+    setting = Setting(
+        recording.channels, blocks.samples, blocks.real, recording.sample_rate_hz or 1
+    )
     if detector.base.features.is_informed:
         raise ValueError(f"detector: {detector.label} needs SNRs, which a recording does not tell")
     setting.check(detector.base)
@@ -67,6 +76,12 @@ def fitted(
             workers.keys(detector)  # checks the user's own stages
             return replace(detector, users=blocks.recording.channels)
         detector = detector.detector
+    local = detector.base.untrained_local
+    if local and local.features.is_for_one_signal:
+        raise ValueError(
+            f"detector: {detector.label} must learn its signal, so give its lengths, or train it "
+            "first and pass the model"
+        )
     if detector.memory and detector.memory.supervised:
         raise ValueError(
             f"detector: {detector.label} learns from a primary's traffic, so train it on a "
@@ -76,7 +91,11 @@ def fitted(
     workers.keys(model)
     world = World(
         Frontend(model.users, model.samples, model.real_samples, noise.Gaussian()),
-        Propagation(signals.OFDM(), channels.AWGN(), sample_rate_hz=1e6),
+        Propagation(
+            _ANY_BAND if (local or detector.base).features.surveys else signals.OFDM(),
+            channels.AWGN(),
+            sample_rate_hz=1e6,
+        ),
         Strength(0.0),
     )
     faults = RouteFaults.none(model.users)
@@ -132,7 +151,7 @@ def train_on_labels(
         raise ValueError(f"{recording.name}: it has no annotations to learn from")
     pfa = checked("pfa", pfa, Rate)
     with naming("detector"):
-        detector = to_detector(detector)
+        detector = at_rate(to_detector(detector), recording.sample_rate_hz or 1)
         if detector is not detector.base or not (detector.classifier or detector.untrained_local):
             raise ValueError(
                 f"{detector.label} has nothing to learn from labels; pass it to scan as it is"

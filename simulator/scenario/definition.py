@@ -28,6 +28,7 @@ from simulator.core.validation import (
     naming,
 )
 from simulator.detectors import Model
+from simulator.detectors.atsc import at_rate
 from simulator.detectors.calibration import Target
 from simulator.detectors.memory import AnyDetector
 from simulator.detectors.reception import Reporting
@@ -335,6 +336,7 @@ class Scenario:
 
     def __post_init__(self) -> None:
         vars(self)["snr_db"] = units.snr_db(self, _USUAL_SNR_DB)
+        vars(self)["detector"] = at_rate(self.detector, self.sample_rate_hz)
         refusals.check(self)
 
 

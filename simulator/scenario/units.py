@@ -76,7 +76,10 @@ def has_powers(scenario: Scenario) -> bool:
 
 def with_one_level(scenario: Scenario, changes: dict[str, Any], usual_db: float) -> dict[str, Any]:
     """The changes, such that a new level replaces the old one, of whatever kind."""
-    if any(changes.get(name) is not None for name in LEVELS):
+    given = [name for name in LEVELS if changes.get(name) is not None]
+    if len(given) > 1:
+        raise ValueError(f"{given[0]}: {given[1]} sets it, so leave it out")
+    if given:
         return {"snr_db": usual_db, **dict.fromkeys(POWERS)} | changes
     keeps_power = any(changes.get(name, getattr(scenario, name)) is not None for name in POWERS)
     return {"snr_db": usual_db} | changes if keeps_power else changes

@@ -124,9 +124,9 @@ class ExactPower(_Combination):
     def mean_power(self) -> float:
         return 1
 
-    @property
-    def snr_bandwidth_hz(self) -> None:
-        return None
+    def __post_init__(self) -> None:
+        if self.snr_bandwidth_hz:
+            raise ValueError("signal: its SNR is a peak, which scaling each window would undo")
 
     def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> ExactPower:
         return replace(self, signal=prepared(self.signal, sample_rate_hz, purpose, real))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import tempfile
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from simulator.core.parallel import check_jobs
 from simulator.core.ranges import Uniform
 from simulator.core.validation import Count, checked, naming
 from simulator.detectors import Detector, Model
+from simulator.detectors.prefix import UNCLEAR
 from simulator.recordings import read_samples
 from simulator.sampling.receivers import Receivers
 from simulator.scenario import Scenario
@@ -112,7 +114,9 @@ def leaderboard(
         for scenario in conditions.values()
         for detector in (*entrants, _informed(scenario))
     ]
-    with tempfile.TemporaryDirectory() as scratch:  # a search comes back to the same idle trials
+    # A search comes back to the same idle trials, so it needs a store.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", f".*{UNCLEAR}")  # not every condition has OFDM
         runnable = [pairing for pairing in pairings if pairing]
         found = iter(find_snrs(runnable, PD, trials, seed, check_jobs(jobs), store or scratch))
     cells = [_cell(next(found)) if pairing else [np.nan] * 6 for pairing in pairings]

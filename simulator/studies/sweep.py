@@ -161,7 +161,8 @@ def _dataset(grid: Grid, rows: list[dict[str, Any]]) -> xarray.Dataset:
 def _levels(grid: Grid, axes: list[str]) -> dict[str, Any]:
     """With a noise figure, each point's level in the units that are not an axis."""
     points = grid.points
-    if any(x.noise_figure_db is None or not isinstance(x.snr_db, float) for x in points):
+    has_one = (isinstance(x.snr_db, float) and not x.primaries for x in points)
+    if any(point.noise_figure_db is None for point in points) or not all(has_one):
         return {}
     snr_db = np.reshape([point.snr_db for point in points], grid.shape)
     noise_dbm = np.reshape([point.noise_dbm for point in points], grid.shape)
