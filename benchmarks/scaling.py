@@ -92,11 +92,13 @@ def main():
             for name, fields in (("", {}), (", 30 % lost", {"link": lossy}))
             for users in (10, 100, 1000)
         ),
+        ["Spectrum", fresh(each_frame, 20_000, signal="ofdm", detector="spectrum")],
+        ["Cyclic SVM", fresh(each_frame, 1000, signal="ofdm", detector="cyclic-svm")],
         ["Subband", fresh(each_frame, 2000, signal="ofdm", detector="subband")],
-        [
-            "Training Subband",
-            f"{fresh(seconds, sim.train, sim.Scenario(detector='subband')):.1f} s",
-        ],
+        *(
+            [f"Training {name}", f"{fresh(seconds, sim.train, sim.Scenario(detector=name)):.1f} s"]
+            for name in ("subband", "cyclic-adaboost")
+        ),
         *(
             [f"{frames:,} frames, with training and trace", fresh(long_run, frames)]
             for frames in (10**6, 10**7)

@@ -26,6 +26,7 @@ MOVING = {
     "multipath": {"channel": "multipath"},
     "Doppler": {"channel": sim.channels.Rayleigh(doppler_hz=50)},
     "frequency offsets": {"receivers": sim.Receivers(frequency_offset_hz=200)},
+    "timing offsets": {"receivers": sim.Receivers(timing_offset_samples=2)},
 }
 CURVES = [
     ("white noise, flat channel", {}, 200, 10_000),
@@ -33,8 +34,8 @@ CURVES = [
     ("coloured noise", {"noise": "coloured"}, 25, 1000),
     *((name, fields, 25, 1000) for name, fields in MOVING.items()),
     ("a converter of 3 bits", {"receivers": sim.Receivers(bits=3)}, 6, 320),
-    ("`Subband`", {"detector": "subband"}, 4, 100),
-    ("cyclic AdaBoost", {"detector": "cyclic-adaboost"}, 0.75, 20),
+    ("`Subband`", {"detector": "subband"}, 4, 400),
+    ("cyclic AdaBoost", {"detector": "cyclic-adaboost"}, 0.75, 100),
 ]
 """(name, fields, target, trials at each SNR)."""
 

@@ -42,6 +42,11 @@ class Local(Report):
         return self.detector
 
     @property
+    def knows(self) -> str:  # type: ignore[override]
+        base = self.detector.base
+        return (base.classifier or base.features).knows
+
+    @property
     def ignores_level(self) -> bool:  # type: ignore[override]
         base = self.detector.base
         return getattr(base.features, "ignores_level", base.report.ignores_level)
