@@ -29,7 +29,7 @@ def main(folder=Path("results"), trials=1000, **changes):
     print(result[["pd", "pd_low", "pd_high", "pfa", "pfa_low", "pfa_high"]].to_dataframe().round(3))
     ax = sim.plot.pd_vs_snr(result)
     ax.plot(list(PUBLISHED), list(PUBLISHED.values()), "kx:", label="NIST's best, on their data")
-    ax.set_xlabel("Peak SNR in 1 MHz (dB)")
+    ax.set(xlabel="Peak SNR in 1 MHz (dB)", xticks=range(2, 17, 2))
     ax.legend()
     ax.figure.savefig(folder / "nist_radar.png")
     return result

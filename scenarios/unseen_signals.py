@@ -34,7 +34,7 @@ def main(unseen=UNSEEN, trials=2000):
         scenario,
         signal=list(unseen.values()),
         detector=models,
-        snr_db=range(-25, -17),
+        snr_db=range(-28, -17),
         trials=trials,
         seed=1,
         jobs=-1,

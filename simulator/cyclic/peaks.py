@@ -52,12 +52,11 @@ def peaks_and_density(windows: Complex, gains: Real, taper: Real, blocks: int) -
     filled = groups_of(size) * WIDTH
     roots = np.exp(-2j * np.pi * np.arange(size) / size).astype(np.complex64)
     plan = _Plan(taper, roots, np.arange(filled, dtype=np.float32), _transform_of(blocks))
+    spectra = real_buffer((blocks, 2, groups_of(size) + groups_of(size // 2)), np.float32)
     room = _Room(
         np.zeros(blocks * size // 4 + size, np.complex64),
         complex_buffer((size,), np.float32),
-        real_buffer((blocks, 2, groups_of(size) + groups_of(size // 2)), np.float32).reshape(
-            blocks, 2, -1
-        ),
+        spectra.reshape(blocks, 2, -1),
         complex_buffer((blocks,), np.float32),
     )
     peaks = np.zeros((len(windows), size, blocks // 4), np.float32)

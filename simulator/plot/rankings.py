@@ -49,13 +49,14 @@ def leaderboard(
     ax.errorbar(best["report_bits"], best["snr_db"], errors, fmt="o", **look)
     ax.step(front["report_bits"], front["snr_db"], where="post", color=style.BLUE, linewidth=0.8)
     for name, row in best.iterrows():
+        is_on_front = name in front.index
         ax.annotate(
             style.literal(name).replace("(", "\n(") if len(name) > 16 else style.literal(name),
             (row["report_bits"], row["snr_db"]),
-            xytext=(0, -7),
+            xytext=(0, -7 if is_on_front else 7),
             textcoords="offset points",
             ha="center",
-            va="top",
+            va="top" if is_on_front else "bottom",
             fontsize="x-small",
         )
     ax.set(xscale="log", xlabel="Bits in a report", ylabel="SNR needed for Pd 0.9 (dB)")
