@@ -51,7 +51,7 @@ def test_raw_inputs_keep_their_shape_and_share_one_factor():
         assert model.score(iq) == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*learned nothing")
+@pytest.mark.filterwarnings("ignore:.*has learned")
 def test_frames_are_those_of_the_same_channel_oldest_first():
     scenario = BRISK.replace(traffic=[traffic.OnOff(1, 1)] * 2, policy="bandit", link=Link(0.5))
     detector = D.Learned("complex-covariance", Picks(0, 0, 1, 1), frames=3, trials=200)

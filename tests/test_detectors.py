@@ -273,6 +273,8 @@ def test_subband_trained_on_a_mix_finds_a_signal_that_it_never_saw():
     anywhere = [signals.Shifted(signals.OFDM(used=n), sim.Uniform(-0.5, 0.5)) for n in (4, 52)]
     model = sim.train(world, signal=signals.Mix(["gaussian", *anywhere]))
     unseen = world.replace(signal=signals.Shifted(signals.OFDM("16qam", used=20), 0.3))
-    own = sim.sweep(unseen, snr_db=-18, trials=4000)
+    # The yardstick has seen this signal, but has not been told its place either.
+    moving = signals.Shifted(unseen.signal.signal, sim.Uniform(-0.5, 0.5))
+    own = sim.sweep(unseen, detector=sim.train(unseen, signal=moving), snr_db=-18, trials=4000)
     assert 0.5 < own["pd"] < 0.99
     assert sim.sweep(unseen, detector=model, snr_db=-17, trials=4000)["pd"] > own["pd"]

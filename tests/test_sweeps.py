@@ -210,7 +210,9 @@ def test_an_interrupted_sweep_resumes(tmp_path, interruption, computed):
         "detector": "mme",
         "store": str(tmp_path),
     }
-    code = f"import simulator as s; s.sweep(s.Scenario(), **{study})"
+    # A shell's background job starts with SIGINT ignored.
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    code += f"import simulator as s; s.sweep(s.Scenario(), **{study})"
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as process:
         while len(list(tmp_path.rglob("*.json"))) < 8 and process.poll() is None:
             time.sleep(0.01)
