@@ -65,6 +65,12 @@ class Rayleigh(Moving, FlatChannel, Channel):
         return echoed(waveform, np.zeros(1, int), gains, knots.step)
 
 
+def _rician(k_db: float, direct: Complex | float, scattered: Complex) -> Complex:
+    """Two gains of power 1, mixed so that the direct one has K times the other's power."""
+    k = from_db(k_db)
+    return (np.sqrt(k) * direct + scattered) / np.sqrt(k + 1)
+
+
 @model(tag="channels.Rician")
 class Rician(FlatChannel):
     """Flat fading with a line of sight: h = √(K/(K+1))·e^(jφ) + √(1/(K+1))·w, with w ~ CN(0, 1).
@@ -80,14 +86,12 @@ class Rician(FlatChannel):
     k_db: Decibels = 6
 
     def gains(self, rng: Generator, trials: int, users: int) -> Complex:
-        k = from_db(self.k_db)
         scattered = complex_normal(rng, (trials, users))
-        return (np.sqrt(k) * random_phase(rng, (trials, users)) + scattered) / np.sqrt(k + 1)
+        return _rician(self.k_db, random_phase(rng, (trials, users)), scattered)
 
     def of_scatter(self, scatter: Complex) -> Complex:
         """The gains where the scattered waves add up to these values, in the sight line's phase."""
-        k = from_db(self.k_db)
-        return (np.sqrt(k) + scatter) / np.sqrt(k + 1)
+        return _rician(self.k_db, 1, scatter)
 
 
 @model(tag="channels.Nakagami")
@@ -135,5 +139,4 @@ class LineOfSight(FlatChannel):
         direct = np.repeat(random_phase(rng, (trials, 1)), users, axis=1)
         if self.k_db is None:
             return direct
-        k = from_db(self.k_db)
-        return (np.sqrt(k) * direct + complex_normal(rng, (trials, users))) / np.sqrt(k + 1)
+        return _rician(self.k_db, direct, complex_normal(rng, (trials, users)))

@@ -51,6 +51,12 @@ def mean_power(values: Complex) -> Real:
     return np.vecdot(values, values).real.astype(float) / values.shape[-1]
 
 
+def at_unit_power(values: Complex) -> Complex:
+    """Scaled to a mean power of 1 along the last axis."""
+    level = np.sqrt(mean_power(values), dtype=np.float32)[..., None]
+    return values * (1 / level)  # several times as fast as a complex division
+
+
 def to_real(values: Complex) -> Real:
     """A real waveform of the same mean power, whether `values` is circular or already real."""
     return values.real + values.imag if np.iscomplexobj(values) else values

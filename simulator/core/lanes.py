@@ -81,4 +81,4 @@ def sum_across(lanes: Lanes) -> Any:
 
 
 def max_across(lanes: Lanes) -> Any:
-    """The largest of real lanes, as one number. NaN is passed over."""
+    """The largest of real lanes, as one number."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from simulator.core.arrays import Complex, Real, mean_power
+from simulator.core.arrays import Complex, Real, at_unit_power, mean_power
 from simulator.core.display import settings_of, with_settings
 from simulator.core.models import model
 from simulator.core.phasors import phasor
@@ -80,7 +80,7 @@ class Predictability(Report):
         return np.concatenate(shares).reshape(len(observation), observation.users)
 
     def _share(self, windows: Complex) -> Real:
-        windows = windows / np.sqrt(mean_power(windows), dtype=np.float32)[:, None]
+        windows = at_unit_power(windows)
         time = np.arange(windows.shape[1])
         copies = [windows * phasor(alpha * time) for alpha in self._shifts]
         copies += [windows.conj() * phasor(alpha * time) for alpha in self.conjugate_frequencies]

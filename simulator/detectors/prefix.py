@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from simulator.core.arrays import Array, Complex, Real, mean_power, power
+from simulator.core.arrays import Array, Complex, Real, at_unit_power, mean_power, power
 from simulator.core.display import with_settings
 from simulator.core.models import model
 from simulator.core.validation import Count, checked
@@ -68,8 +68,7 @@ class PrefixCorrelation(Report):
 
 
 def _products(iq: Complex, lag: int) -> Complex:
-    level = np.sqrt(mean_power(iq), dtype=np.float32)[..., None]
-    scaled = iq * (1 / level)
+    scaled = at_unit_power(iq)
     return scaled[..., :-lag] * scaled[..., lag:].conj()
 
 
@@ -155,7 +154,7 @@ def _echoing_lags(windows: Complex) -> list[int]:
 
     samples = windows.shape[1]
     longest = int(samples / _LEAST_LAGS)
-    scaled = windows / np.sqrt(mean_power(windows), dtype=np.float32)[:, None]
+    scaled = at_unit_power(windows)
     spectra = power(fft.fft(scaled, fft.next_fast_len(samples + longest + 1)))
     echoes = power(fft.ifft(spectra)[:, : longest + 2]).mean(axis=0)
     echoes /= samples - np.arange(len(echoes))

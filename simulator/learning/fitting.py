@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -124,10 +125,13 @@ class FitTask:
         fits = learn_classifiers(arrivals, references, self._trials, self.streams, self.device)
         return replace(self.model, fits=fits)
 
+    @cached_property
+    def _spanned(self) -> World:
+        return spanning(self.world, self.span_db or default_span_db(self.world, self.model.base))
+
     def _trials(self, busy: bool) -> Batches:
-        detector = self.model.base
-        world = spanning(self.world, self.span_db or default_span_db(self.world, detector))
-        return self._batches(world.when(busy), training_trials(detector, world), self.streams)
+        trials = training_trials(self.model.base, self._spanned)
+        return self._batches(self._spanned.when(busy), trials, self.streams)
 
     def _batches(self, world: World, trials: int, streams: Streams) -> Batches:
         yield from simulated(

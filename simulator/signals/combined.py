@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from simulator.core.arrays import Complex, Int, Real, mean_power
+from simulator.core.arrays import Complex, Int, Real, at_unit_power
 from simulator.core.display import label
 from simulator.core.filtering import detuned
 from simulator.core.models import model
@@ -132,8 +132,7 @@ class ExactPower(_Combination):
         return replace(self, signal=prepared(self.signal, sample_rate_hz, purpose, real))
 
     def samples(self, rng: Generator, trials: int, samples: int) -> Complex:
-        sent = waveforms(self.signal, rng, trials, samples, real=False)
-        return sent / np.sqrt(mean_power(sent), dtype=np.float32)[:, None]
+        return at_unit_power(waveforms(self.signal, rng, trials, samples, real=False))
 
     energies = from_bank
 
