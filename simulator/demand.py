@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -16,8 +16,8 @@ from simulator.core.validation import Count, NonNegative, Positive
 __all__ = ["CATALOG", "Demand", "Periodic", "Poisson"]
 
 USUAL_QUEUE = 100
-Queue: TypeAlias = Annotated[Count, Field(le=10**7)]
-Airtime: TypeAlias = Annotated[Positive, Field(ge=1e-9, le=1e9)]
+type Queue = Annotated[Count, Field(le=10**7)]
+type Airtime = Annotated[Positive, Field(ge=1e-9, le=1e9)]
 
 
 @runtime_checkable

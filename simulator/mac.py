@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -13,7 +13,7 @@ from simulator.setting import Setting
 
 __all__ = ["CATALOG", "CSMA", "Aloha", "Consumption", "Scheduled"]
 
-Window: TypeAlias = Annotated[Count, Field(le=2**24)]
+type Window = Annotated[Count, Field(le=2**24)]
 
 
 class Rules(NamedTuple):

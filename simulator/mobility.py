@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -20,9 +20,9 @@ from simulator.setting import Setting
 
 __all__ = ["CATALOG", "GaussMarkov", "Mobility", "Paths", "RandomWaypoint"]
 
-Positions: TypeAlias = Callable[[Real], Real]
+type Positions = Callable[[Real], Real]
 """From times in seconds to where each user then is, (times, users, 2), in metres."""
-Speed: TypeAlias = Annotated[NonNegative, Field(le=10_000)]
+type Speed = Annotated[NonNegative, Field(le=10_000)]
 
 
 @runtime_checkable
@@ -155,7 +155,7 @@ class GaussMarkov(Mobility):
 def _numbers(value: Any) -> Real:
     try:
         array = np.array(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"must be an array of numbers, not {value!r:.60}") from None
     if not np.isfinite(array).all():
         raise ValueError("holds NaN or infinity")

@@ -116,7 +116,7 @@ CHANCY = {
         DecisionTreeClassifier(), {"max_depth": range(2, 9)}, cv=KFold(2, shuffle=True)
     ),
     "random search": lambda: RandomizedSearchCV(
-        make_pipeline(LogisticRegression()), {"logisticregression__C": stats.expon()}, n_iter=2
+        make_pipeline(LogisticRegression()), {"logisticregression__alpha": stats.expon()}, n_iter=2
     ),
 }
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Generator as Coroutine
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.random import Generator
 
-Choice: TypeAlias = int | tuple[int, ...] | None
+type Choice = int | tuple[int, ...] | None
 """A channel, several to sense in turn until one is idle, or None to sleep."""
 
 
@@ -33,8 +33,8 @@ class Outcome(NamedTuple):
     queue: Any
 
 
-Choices: TypeAlias = Coroutine[Choice, bool, None]
-Actions: TypeAlias = Coroutine[Choice, Outcome, None]
+type Choices = Coroutine[Choice, bool]
+type Actions = Coroutine[Choice, Outcome]
 
 
 @runtime_checkable

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from numpy.random import Generator
 
 from simulator.core.identity import fingerprint
 from simulator.core.randomness import Streams
 
-T = TypeVar("T")
 
-
-def repeatable(name: str, draw: Callable[[Generator], T]) -> T:
+def repeatable[T](name: str, draw: Callable[[Generator], T]) -> T:
     """What `draw` gives with a fixed generator, once it has given the same twice."""
     first = draw(Streams(0).rng("probe"))
     expected = fingerprint(first)

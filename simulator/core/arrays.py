@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Real: TypeAlias = NDArray[Any]
-Complex: TypeAlias = NDArray[Any]
-Bool: TypeAlias = NDArray[np.bool_]
-Int: TypeAlias = NDArray[np.integer[Any]]
-Weights: TypeAlias = dict[str, Array]
+type Array = NDArray[Any]
+type Real = NDArray[Any]
+type Complex = NDArray[Any]
+type Bool = NDArray[np.bool_]
+type Int = NDArray[np.integer[Any]]
+type Weights = dict[str, Array]
 """What fitting produces: plain arrays, so that it saves without pickle."""
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of mapping

@@ -68,7 +68,7 @@ class Fingerprints:
             return self(*value.items())
         try:
             return _Walk().visit(value)
-        except (source.Opaque, RecursionError):
+        except source.Opaque, RecursionError:
             return VOLATILE + uuid.uuid4().hex
 
     def _outputs(self, probe: Probe) -> str:

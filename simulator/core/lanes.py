@@ -8,13 +8,13 @@ exist only in kernels, where `lane_types` gives them their meaning.
 from __future__ import annotations
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from simulator.core.arrays import Complex, Real
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 WIDTH = 16
 _CACHE_LINE = 64
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from simulator.core.arrays import Weights
 from simulator.core.identity import VOLATILE, fingerprint
 from simulator.core.models import is_built_in, tag_of
 
-T = TypeVar("T")
 
-
-def fresh_copy(name: str, model: T) -> T:
+def fresh_copy[T](name: str, model: T) -> T:
     """A model for one use. What the user's own keeps on `self` must not reach the next."""
     if is_built_in(model):
         return model

@@ -14,14 +14,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from simulator.core.devices import one_thread
 from simulator.core.progress import showing_progress
 from simulator.core.source import is_installed
 from simulator.core.validation import Whole, checked
-
-T = TypeVar("T")
 
 _RETRIES = 3
 _WATCH_EVERY_S = 0.2
@@ -36,7 +34,7 @@ def check_jobs(jobs: Any) -> Any:
     return int(jobs)
 
 
-def run_all(tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
+def run_all[T](tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
     """Only a few tasks are in flight at a time, so memory does not grow with their number.
 
     A result must hold none of the user's own code.
@@ -71,7 +69,7 @@ def _stop_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _run(task: Callable[[], T]) -> T:
+def _run[T](task: Callable[[], T]) -> T:
     with one_thread():
         return task()
 
@@ -114,7 +112,7 @@ def _own_module(value: Any) -> Any:
     return value if is_imported and not is_installed(value.__name__) else None
 
 
-def _on_cluster(tasks: Iterable[Callable[[], T]], client: Any) -> Iterator[T]:
+def _on_cluster[T](tasks: Iterable[Callable[[], T]], client: Any) -> Iterator[T]:
     submit = partial(client.submit, _run_pickled, pure=False, retries=_RETRIES)
     waiting: deque[Any] = deque()
     depth = 4 * max(1, sum(client.nthreads().values()))

@@ -6,14 +6,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _SHOWN = ContextVar("progress is shown", default=True)
 
 
-def progress(items: Iterable[T], total: int, title: str) -> Iterable[T]:
+def progress[T](items: Iterable[T], total: int, title: str) -> Iterable[T]:
     """`items`, with a bar on standard error once they have taken a second."""
     if total < 2 or not (_SHOWN.get() and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         return items

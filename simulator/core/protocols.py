@@ -57,7 +57,7 @@ def _has_methods(value: Any, protocol: type, *bound: None) -> bool:
             inspect.signature(method).bind(*bound, *arguments)
             if getattr(method, "__func__", None) is getattr(protocol, name):
                 return False  # it only inherits the protocol's empty one
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return False
     return True
 

@@ -109,7 +109,7 @@ def _source(code: types.CodeType) -> Any:
     try:
         # Two lambdas can share a line, and then differ by their place in it.
         return [inspect.getsource(code), [place[2:] for place in code.co_positions()]]
-    except (OSError, SyntaxError, tokenize.TokenError):
+    except OSError, SyntaxError, tokenize.TokenError:
         constants = [_source(x) if inspect.iscode(x) else x for x in code.co_consts]
         return [code.co_code, code.co_names, constants]
 

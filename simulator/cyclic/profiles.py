@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from simulator.core.arrays import Real
 from simulator.core.devices import CPU
 from simulator.core.validation import checked
 from simulator.cyclic import accumulation, strips
 
-Method: TypeAlias = Literal["fam", "ssca"]
+type Method = Literal["fam", "ssca"]
 
 
 def profile(

@@ -154,7 +154,7 @@ def holds_for(conditions: str, scenario: Any, seed: int, drop: int) -> bool:
         return False
     try:
         return conditions == _hash(_conditions(scenario, seed, drop)) + SUFFIX
-    except (source.Opaque, RecursionError):
+    except source.Opaque, RecursionError:
         return False
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainValidator
@@ -21,7 +21,7 @@ from simulator.detectors.scoring import Scorer
 from simulator.detectors.steering import steered
 from simulator.setting import Setting
 
-Step: TypeAlias = Callable[[int, int, Any], float]
+type Step = Callable[[int, int, Any], float]
 """From (channel, frame, that frame's evidence) to the frame's score."""
 
 
@@ -173,7 +173,7 @@ class Memory:
         return self
 
 
-AnyDetector: TypeAlias = Detector | Memory
+type AnyDetector = Detector | Memory
 
 
 def weights_from(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from simulator.core.arrays import Array, Complex, Real, mean_power, window_edges
 from simulator.core.cells import Cells
 from simulator.core.devices import CPU
 
-Need: TypeAlias = Literal["powers", "samples"] | int | Cells
+type Need = Literal["powers", "samples"] | int | Cells
 """The least that a detector must be given. A number asks for that many window covariances."""
 
 

@@ -14,14 +14,13 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from simulator.core.arrays import Bool, Real, Weights
 from simulator.detectors.calibration import Target
 
-Step: TypeAlias = Callable[[int, int, float], float]
+type Step = Callable[[int, int, float], float]
 
 _BIN_LEVELS = 1 / (1 + np.exp(-np.arange(-7, 7.1, 0.5)))
 """The quantiles that part the bins of evidence. They crowd in the tails, where thresholds lie."""

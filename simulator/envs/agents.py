@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from collections.abc import Generator as Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -20,7 +20,7 @@ from simulator.core.protocols import require_arguments
 from simulator.core.validation import naming
 from simulator.events.tuning import ASLEEP
 
-Observations: TypeAlias = Coroutine[Real, Outcome, None]
+type Observations = Coroutine[Real, Outcome]
 
 _FADE = 0.8
 _HALF_QUEUE = 4

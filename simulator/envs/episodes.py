@@ -149,7 +149,7 @@ class Episodes:
             return replace(last, drop=last.drop + 1)
         return prepare_one(self.scenario, seed, Workers(), last.drop + 1)
 
-    def _choices(self, agent: int) -> Coroutine[int | None, Any, None]:
+    def _choices(self, agent: int) -> Coroutine[int | None, Any]:
         while True:
             yield None if self._asked[agent] == tuning.ASLEEP else self._asked[agent]
 

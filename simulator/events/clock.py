@@ -48,7 +48,7 @@ def checked_period(period: Any) -> tuple[bool, float]:
         busy, duration_s = period
         if busy in (0, 1) and duration_s >= 0:
             return bool(busy), float(duration_s)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"traffic: `periods` must yield (busy, a duration of 0 s or more), not {period!r:.60}"

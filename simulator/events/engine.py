@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Generator as Coroutine
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import simpy
@@ -32,7 +32,7 @@ from simulator.events.setup import Setup
 from simulator.events.windows import Sources
 from simulator.recordings.replay import Purpose
 
-Process: TypeAlias = Coroutine[simpy.Event, Any, Any]
+type Process = Coroutine[simpy.Event, Any, Any]
 
 _CALLS_IN_A_BLOCK = 32
 """A whole channel of a full block costs about as much as so many calls for single frames."""

@@ -160,6 +160,16 @@ class Metrics:
     user_throughput: tuple[float, ...]
     channel_utilization: tuple[float, ...]
 
+    def __eq__(self, other: object) -> bool:
+        """Two runs that both had nothing to count agree, though NaN differs from itself."""
+        if not isinstance(other, Metrics):
+            return NotImplemented
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
+    def __hash__(self) -> int:
+        return hash((self.frames, self.detections, self.false_alarms))
+
     def as_dict(self) -> dict[str, Any]:
         """Every metric by its name."""
         return dataclasses.asdict(self)

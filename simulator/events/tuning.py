@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Generator as Coroutine
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +18,8 @@ RETUNING = -1
 """The channel of a frame that a hand-off takes whole. Nothing is sensed or sent in it."""
 ASLEEP = -2
 
-Tuned: TypeAlias = Coroutine[int, Any, None]
-Further: TypeAlias = dict[int, list[int]]
+type Tuned = Coroutine[int, Any]
+type Further = dict[int, list[int]]
 """For the groups that have any, the channels to try in this frame if the first is busy."""
 
 
@@ -27,7 +27,7 @@ class OutOfChoices(ValueError):
     """The policy's generator has ended."""
 
 
-def started(schedule: Schedule, rng: Generator) -> Coroutine[Any, Any, None]:
+def started(schedule: Schedule, rng: Generator) -> Coroutine[Any, Any]:
     """The choices of a fresh copy of the policy."""
     method = "actions" if schedule.hears_outcomes else "choices"
     choices = getattr(fresh_copy("policy", schedule.policy), method)(rng, schedule.channels)
@@ -36,9 +36,7 @@ def started(schedule: Schedule, rng: Generator) -> Coroutine[Any, Any, None]:
     return choices
 
 
-def tuned(
-    choices: Coroutine[Any, Any, None], schedule: Schedule, group: int, further: Further
-) -> Tuned:
+def tuned(choices: Coroutine[Any, Any], schedule: Schedule, group: int, further: Further) -> Tuned:
     """Those choices, checked, with the frames that hand-offs take."""
     channels = schedule.channels
     handoff_frames = schedule.handoff_frames
@@ -65,7 +63,7 @@ def _checked(choice: Any, schedule: Schedule) -> list[int]:
         return [ASLEEP]
     try:
         looks = list(map(operator.index, choice if np.ndim(choice) else [choice]))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"policy: it must yield one channel's number, a tuple of them, or None to sleep, "
             f"not {choice!r:.60}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from simulator.detectors.quantizers import Sender
 from simulator.detectors.reception import Reporting
 from simulator.sampling.sampler import Sampler
 
-Batches: TypeAlias = Iterable[tuple[Observation, Streams]]
+type Batches = Iterable[tuple[Observation, Streams]]
 """Independent trials, simulated or recorded, each batch with streams for its other draws."""
 _SMALL_BYTES = 2**15
 

@@ -78,7 +78,7 @@ class Examples:
             iq, busy = (data["iq"], data["busy"]) if hasattr(data, "keys") else data
             iq = np.asarray(iq)
             busy = np.asarray(busy)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise ValueError("must be a pair (iq, busy), or a data set in memory") from None
         if iq.shape[1:] != (model.users, model.samples):
             raise ValueError(

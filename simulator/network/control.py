@@ -99,7 +99,7 @@ def _count_hops(routes: list[tuple[int, object]], users: int) -> Int:
             hops[user] = hops[nearer] + 1
         if len(routes) == users:
             return np.array([hops[user] for user in range(users)])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         pass
     raise ValueError(
         "`routes` must return (user, next hop) once for each user, and each next hop must be "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import Field, PlainValidator
@@ -54,13 +54,13 @@ def _frozen_graph(graph: Any) -> Any:
     try:
         edges = graph.edges() if hasattr(graph, "edges") else graph
         return tuple(tuple(n if n == CENTER else n.__index__() for n in (a, b)) for a, b in edges)
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         raise ValueError(
             f"must be a shape's name, or a NetworkX graph on the users' numbers and {CENTER!r}"
         ) from None
 
 
-Graph: TypeAlias = Annotated[Any, PlainValidator(_frozen_graph)]
+type Graph = Annotated[Any, PlainValidator(_frozen_graph)]
 
 
 def _shape(name: str, users: int) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,7 @@ from simulator.core.models import model
 from simulator.core.validation import Decibels, NonNegative, Positive, Share
 from simulator.setting import Setting
 
-ErrorRate: TypeAlias = Annotated[Share, Field(le=0.5)]
+type ErrorRate = Annotated[Share, Field(le=0.5)]
 
 PER_USER = ("loss", "bit_error_rate", "delay_s", "snr_db")
 """The fields of a link that can have one value for each user."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator
@@ -30,7 +30,7 @@ def _rising(band: tuple[float, float]) -> tuple[float, float]:
     return band
 
 
-Band: TypeAlias = Annotated[tuple[Number, Number], AfterValidator(_rising)]
+type Band = Annotated[tuple[Number, Number], AfterValidator(_rising)]
 
 
 def to_hz(recording: Recording, cycles: np.ndarray | float) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import PlainValidator
@@ -19,7 +19,7 @@ from simulator.recordings.reading import read_samples
 from simulator.recordings.recording import Recording, from_array
 
 T = TypeVar("T")
-Purpose: TypeAlias = Literal["fit", "calibrate", "evaluate"]
+type Purpose = Literal["fit", "calibrate", "evaluate"]
 PURPOSES: tuple[Purpose, ...] = ("fit", "calibrate", "evaluate")
 MAX_SAMPLES = 2**26
 _LEAST_BINS = 64
@@ -30,7 +30,7 @@ _ROUNDING = 1e-12
 """The power that single precision leaves of a constant, relative to the constant's own."""
 
 
-def prepared(part: T, sample_rate_hz: float, purpose: Purpose, real: bool) -> T:
+def prepared[T](part: T, sample_rate_hz: float, purpose: Purpose, real: bool) -> T:
     """A signal or noise as one scenario uses it. Most do not depend on that."""
     return part.prepared(sample_rate_hz, purpose, real) if hasattr(part, "prepared") else part
 

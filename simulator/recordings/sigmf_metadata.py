@@ -8,13 +8,13 @@ import re
 from bisect import bisect_right
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from simulator.recordings.recording import Capture, Recording
 
-Fields: TypeAlias = dict[str, Any]
+type Fields = dict[str, Any]
 
 META = ".sigmf-meta"
 DATA = ".sigmf-data"
@@ -37,7 +37,7 @@ def global_fields(meta: Path) -> Fields:
     """Nothing, if the file is damaged."""
     try:
         return dict(parsed(meta.read_bytes())["global"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return {}
 
 
@@ -108,7 +108,7 @@ def _epoch_ns(stamp: object) -> int | None:
     try:
         time = pandas.to_datetime(stamp, format="ISO8601", utc=True)
         return None if time is pandas.NaT else time.value
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
 from simulator.network.places import Places
 
-SNR: TypeAlias = float | tuple[float, ...] | Uniform
+type SNR = float | tuple[float, ...] | Uniform
 
 HIGHEST_DB = 100
 _CORRELATIONS_AT_ONCE = 2**21

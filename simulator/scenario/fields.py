@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainValidator
@@ -113,26 +113,26 @@ def _mac(value: Any) -> mac.Mac:
     return value
 
 
-SNRField: TypeAlias = Annotated[SNR, PlainValidator(_snr)]
-SignalField: TypeAlias = Annotated[signals.Signal, _from_file_or(signals, signals.Signal)]
-NoiseField: TypeAlias = Annotated[noise.Noise, _from_file_or(noise, noise.Noise)]
-ChannelField: TypeAlias = Annotated[
+type SNRField = Annotated[SNR, PlainValidator(_snr)]
+type SignalField = Annotated[signals.Signal, _from_file_or(signals, signals.Signal)]
+type NoiseField = Annotated[noise.Noise, _from_file_or(noise, noise.Noise)]
+type ChannelField = Annotated[
     channels.FlatChannel | channels.Channel,
     plug(channels.CATALOG, channels.FlatChannel, channels.Channel),
 ]
-TrafficField: TypeAlias = Annotated[
+type TrafficField = Annotated[
     traffic.Traffic | tuple[traffic.Traffic, ...], PlainValidator(_traffic)
 ]
-DetectorField: TypeAlias = Annotated[Detector | Memory | Model, PlainValidator(to_detector)]
-CooperationField: TypeAlias = Annotated[
+type DetectorField = Annotated[Detector | Memory | Model, PlainValidator(to_detector)]
+type CooperationField = Annotated[
     network.Routing | network.Averaging | network.Grouping,
     plug(network.CATALOG, network.Routing, network.Averaging, network.Grouping),
 ]
-Attack: TypeAlias = attacks.Falsifier | attacks.Impostor
-AttackField: TypeAlias = Annotated[Attack | tuple[Attack, ...] | None, PlainValidator(_attack)]
-PolicyField: TypeAlias = Annotated[access.Policy | access.Learner, PlainValidator(_policy)]
-MobilityField: TypeAlias = Annotated[
+type Attack = attacks.Falsifier | attacks.Impostor
+type AttackField = Annotated[Attack | tuple[Attack, ...] | None, PlainValidator(_attack)]
+type PolicyField = Annotated[access.Policy | access.Learner, PlainValidator(_policy)]
+type MobilityField = Annotated[
     mobility.Mobility | None, _optional(mobility.CATALOG, mobility.Mobility)
 ]
-DemandField: TypeAlias = Annotated[demand.Demand | None, _optional(demand.CATALOG, demand.Demand)]
-MacField: TypeAlias = Annotated[mac.Mac, PlainValidator(_mac)]
+type DemandField = Annotated[demand.Demand | None, _optional(demand.CATALOG, demand.Demand)]
+type MacField = Annotated[mac.Mac, PlainValidator(_mac)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +17,7 @@ from simulator.setting import Setting
 from simulator.signals.drawing import Cut, drawn_energies
 from simulator.signals.rated import Rated
 
-Span: TypeAlias = tuple[float, float]
+type Span = tuple[float, float]
 PEAK_BANDWIDTH_HZ = 1e6
 _BARKER = (1, 1, -1, 1)
 _TAILS_S = 16e-6
