@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from simulator.core import tensors
 from simulator.core.arrays import Bool, Complex, Real, from_db
 from simulator.core.compiled import helper, kernel
 from simulator.core.lanes import WIDTH, load, store
@@ -38,8 +39,19 @@ class Noise(Protocol):
         """Noise for each decision and user, shape (trials, users, samples)."""
 
 
+class _Shaped(Noise):
+    """A noise that is made of white Gaussian values, which may be drawn on a device."""
+
+    def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
+        return self.of_white(rng, complex_normal(rng, (trials, users, samples)))
+
+    def of_white(self, rng: Generator, white: Complex) -> Complex:
+        """The noise from such values of power 1, (trials, users, samples), which it uses up."""
+        return white
+
+
 @model(tag="noise.Gaussian")
-class Gaussian(Noise):
+class Gaussian(_Shaped):
     """White Gaussian noise, CN(0, σ²), whose power σ² may be known only roughly.
 
     Args:
@@ -61,16 +73,15 @@ class Gaussian(Noise):
         drawn = rng.uniform(-1, 1, (trials, 1 if self.common else users))
         return from_db(self.uncertainty_db * drawn) * np.ones(users)
 
-    def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
-        noise = complex_normal(rng, (trials, users, samples))
-        powers = self.powers(rng, trials, users)
+    def of_white(self, rng: Generator, white: Complex) -> Complex:
+        powers = self.powers(rng, *white.shape[:2])
         if np.any(powers != 1):
-            noise *= np.sqrt(powers, dtype=np.float32)[..., None]
-        return noise
+            white *= tensors.like(white.real, np.sqrt(powers, dtype=np.float32)[..., None])
+        return white
 
 
 @model(tag="noise.WorstCase")
-class WorstCase(Noise):
+class WorstCase(_Shaped):
     """The SNR wall's noise: at its strongest when the channel is idle, its weakest when busy.
 
     Args:
@@ -91,12 +102,9 @@ class WorstCase(Noise):
         """Its power before `level`, shape (trials, users)."""
         return np.ones((trials, users))
 
-    def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
-        return complex_normal(rng, (trials, users, samples))
-
 
 @model(tag="noise.Impulsive")
-class Impulsive(Noise):
+class Impulsive(_Shaped):
     """Bernoulli-Gaussian noise. Impulses come on top of the nominal power, user by user.
 
     Args:
@@ -111,16 +119,16 @@ class Impulsive(Noise):
     probability: Share = 0.01
     ratio_db: Decibels = 20
 
-    def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
-        noise = complex_normal(rng, (trials * users * samples,))
-        count = rng.binomial(noise.size, self.probability)
-        hit = rng.choice(noise.size, count, replace=False, shuffle=False)
+    def of_white(self, rng: Generator, white: Complex) -> Complex:
+        noise = white.ravel()
+        count = rng.binomial(len(noise), self.probability)
+        hit = rng.choice(len(noise), count, replace=False, shuffle=False)
         noise[hit] *= float(np.sqrt(from_db(self.ratio_db)))
-        return noise.reshape(trials, users, samples)
+        return noise.reshape(white.shape)
 
 
 @model(tag="noise.Coloured")
-class Coloured(Noise):
+class Coloured(_Shaped):
     """Gaussian noise with correlation ρᵏ at lag k, circular within a window.
 
     Args:
@@ -135,9 +143,11 @@ class Coloured(Noise):
     correlation: Annotated[Number, Field(gt=-1, lt=1)] = 0.5
     uncertainty_db: Uncertainty = 0
 
-    def samples(self, rng: Generator, trials: int, users: int, samples: int) -> Complex:
-        noise = Gaussian(self.uncertainty_db).samples(rng, trials, users, samples)
-        _correlate(noise.reshape(-1, samples), self.correlation)
+    def of_white(self, rng: Generator, white: Complex) -> Complex:
+        noise = Gaussian(self.uncertainty_db).of_white(rng, white)
+        if tensors.is_tensor(noise):
+            return tensors.correlated(noise, self.correlation)
+        _correlate(noise.reshape(-1, noise.shape[-1]), self.correlation)
         return noise
 
 

@@ -18,6 +18,14 @@ def captures():
     return folder
 
 
+@pytest.fixture
+def device():
+    """A GPU if there is one. Otherwise "cpu:0", which takes the same code."""
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu:0"
+
+
 @pytest.fixture(autouse=True)
 def _close_figures():
     yield

@@ -11,7 +11,7 @@ from simulator.core import covariance
 from simulator.core.arrays import window_edges
 from simulator.core.filtering import detuned, echoed
 from simulator.detectors.band_search import powers_and_eigenvalues
-from simulator.detectors.subband import blank_impulses
+from simulator.detectors.blanking import blank_impulses
 
 
 @given(st.integers(1, 7), st.integers(3, 600), st.integers(1, 3), st.integers(0, 17))

@@ -176,6 +176,16 @@ def test_the_shortcut_agrees_with_the_sample_path(scenario):
     assert_alike(sim.sweep(scenario, trials=TRIALS), sim.sweep(sampled, trials=TRIALS), scenario)
 
 
+def test_a_device_agrees_with_the_cpu(scenario, device):
+    inaudible_dc = dataclasses.replace(scenario.receivers, dc_offset_db=-200)
+    scenario = scenario.replace(detector=sim.train(scenario).frozen())
+    usual = sim.sweep(scenario, trials=TRIALS)
+    assert_alike(usual, sim.sweep(scenario, trials=TRIALS, device=device), scenario)
+    sampled = scenario if scenario.receivers.converter else scenario.replace(receivers=inaudible_dc)
+    run = sim.simulate(sampled, TRIALS * scenario.frame_s, device=device)
+    assert_alike(usual, run.metrics, scenario)
+
+
 def test_a_run_agrees_with_independent_trials(scenario):
     run = sim.simulate(scenario, 2 * TRIALS * scenario.frame_s)
     assert_alike(run.metrics, sim.sweep(scenario, trials=TRIALS), scenario)
@@ -234,6 +244,12 @@ def network_scenario(request):
 def test_a_network_holds_its_pfa(network_scenario):
     scenario = network_scenario.replace(attack=None, perfect_sensing=False)
     metrics = sim.simulate(scenario, 1500 * scenario.frame_s).metrics
+    assert metrics.idle_frames < 50 or agrees(metrics, "pfa", scenario.pfa, **sizes(scenario))
+
+
+def test_a_network_holds_its_pfa_on_a_device(network_scenario, device):
+    scenario = network_scenario.replace(attack=None, perfect_sensing=False)
+    metrics = sim.simulate(scenario, 500 * scenario.frame_s, device=device).metrics
     assert metrics.idle_frames < 50 or agrees(metrics, "pfa", scenario.pfa, **sizes(scenario))
 
 

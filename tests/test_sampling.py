@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SAMPLED, SIGNIFICANCE, SMALL, agree, agrees, normal, tolerance
+from helpers import SAMPLED, SIGNIFICANCE, SMALL, agrees, normal, tolerance
 from scipy import stats
 
 import simulator as sim
@@ -49,21 +49,6 @@ def test_direct_covariances_are_distributed_as_those_of_samples(world, busy):
         stats.ks_2samp(powers.sum(axis=1), (abs(iq) ** 2).mean(axis=2).sum(axis=1)).pvalue
         > SIGNIFICANCE
     )
-
-
-@pytest.mark.parametrize("real", [False, True])
-def test_the_torch_sample_path_agrees_with_the_default(real):
-    """ "cpu:0" takes the code that a GPU would."""
-    scenario = SMALL.replace(
-        snr_db=-11, real_samples=real, signal="ofdm", noise=noise.Gaussian(0.1)
-    )
-    scenario = scenario.replace(receivers=sim.Receivers(frequency_offset_hz=300))
-    every = {"detector": ["energy", "mme", "crest-factor", "anderson-darling"], "trials": 2000}
-    usual, torch = (sim.sweep(scenario, device=device, **every) for device in ("cpu", "cpu:0"))
-    assert not usual["pd"].equals(torch["pd"])
-    assert agree(usual, torch, "pd", SAMPLED)
-    with pytest.raises(ValueError, match="device"):
-        sim.simulate(scenario, device="abacus")
 
 
 class Chirp:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from simulator.channels.doppler import Knots, Moving
 from simulator.channels.protocols import Channel, Timing
 from simulator.channels.tables import DELAY_LINES
+from simulator.core import tensors
 from simulator.core.arrays import Complex, Real, from_db
 from simulator.core.filtering import echoed
 from simulator.core.models import model
@@ -112,7 +113,8 @@ class TDL(Moving, Channel):
         sincs = np.sinc(offsets) * (np.abs(offsets) < _SINC_REACH)
         sincs *= np.sqrt(shares / np.square(sincs).sum(axis=1))[:, None]
         gains, step = self._gains(rng, waveform.shape, users, timing)
-        early = np.roll(waveform, -_SINC_REACH, axis=1)  # since a sinc begins before its delay
+        # A sinc begins before its delay.
+        early = tensors.library_of(waveform).roll(waveform, -_SINC_REACH, 1)
         return echoed(early, lags.astype(int) + _SINC_REACH, gains @ sincs, step)
 
     def _gains(

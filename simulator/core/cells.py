@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simulator.core import tensors
 from simulator.core.arrays import Array, Complex, Int, Real, power, window_edges
 from simulator.core.models import tagged
 
@@ -36,4 +37,7 @@ class Cells:
         return np.add.reduceat(bins, edges[:-1], axis=-1) / np.diff(edges)
 
     def powers(self, iq: Complex) -> Real:
-        return self.means(power(spectrum(iq)))
+        if tensors.is_tensor(iq) and tensors.is_complex(iq):  # torch has no cosine transform
+            bins = tensors.transforms_of(iq).fft(iq, norm="ortho")
+            return tensors.mean_powers(bins, self.edges(iq.shape[-1]))
+        return self.means(power(spectrum(tensors.to_host(iq))))

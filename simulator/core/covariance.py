@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from simulator.core import tensors
 from simulator.core.arrays import Complex, Int, Real, to_real
 from simulator.core.compiled import helper, kernel, lean_kernel
 from simulator.core.lanes import (
@@ -30,6 +31,8 @@ def of_windows(iq: Complex, edges: Int) -> Complex:
 
     Sums run in float64, or a strong signal would drown the smallest eigenvalue in rounding.
     """
+    if tensors.is_tensor(iq):
+        return tensors.covariances(iq, edges)
     trials, users, _ = iq.shape
     result = np.zeros((trials, len(edges) - 1, users, users), np.complex128)
     tile = complex_buffer((users, _TILE // WIDTH), float)
@@ -52,7 +55,8 @@ class Terms(NamedTuple):
     def of(cls, noise: Complex, signal: Complex, edges: Int) -> Terms:
         """From their samples, each (trials, rows, samples)."""
         users = noise.shape[1]
-        joint = of_windows(np.concatenate([noise, signal], axis=1), edges)
+        both = tensors.library_of(noise).concatenate([noise, signal], axis=1)
+        joint = of_windows(both, edges)
         blocks = (
             joint[..., :users, :users],
             joint[..., users:, :users],

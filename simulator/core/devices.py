@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 CPU = "cpu"
 _LIMITED: ContextVar[bool | None] = ContextVar("one thread", default=None)
 """Within `one_thread`: whether that covers torch."""
+_SCORING: ContextVar[str] = ContextVar("scoring device", default=CPU)
 
 
 def check_device(device: Any) -> str:
@@ -28,6 +29,29 @@ def check_device(device: Any) -> str:
                 f"device: torch cannot compute in float64 on {name!r} here: {cause:.200}"
             ) from None
     return name
+
+
+@contextmanager
+def scoring_on(device: str) -> Iterator[None]:
+    """Trained networks run there meanwhile. A model itself belongs to no device."""
+    token = _SCORING.set(device)
+    try:
+        yield
+    finally:
+        _SCORING.reset(token)
+
+
+def scoring_device() -> str:
+    return _SCORING.get()
+
+
+def repeatable(device: str) -> AbstractContextManager[Any]:
+    """By default, cuDNN sums in an order that varies, and rounds its inputs to 10 bits."""
+    if device == CPU:
+        return nullcontext()
+    from torch.backends import cudnn
+
+    return cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
 
 
 @cache

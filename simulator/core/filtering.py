@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from simulator.core import tensors
 from simulator.core.arrays import Complex, Int, Real
 from simulator.core.compiled import lean_kernel
 from simulator.core.lanes import WIDTH, groups_of, load, load_some, paired, rows_of, store
@@ -17,6 +18,9 @@ def echoed(waveform: Complex, delays: Int, knots: Complex, step: int = 0) -> Com
     next, `step` samples later, or stay at a single knot.
     """
     trials, samples = waveform.shape
+    step = step if knots.shape[2] > 1 else samples
+    if tensors.is_tensor(waveform):
+        return tensors.echoed(waveform, delays, knots, step)
     memory = int(delays.max())
     parts = np.zeros((trials, 2, memory + samples + WIDTH), np.float32)
     for part, values in enumerate((waveform.real, waveform.imag)):
@@ -25,12 +29,14 @@ def echoed(waveform: Complex, delays: Int, knots: Complex, step: int = 0) -> Com
     result = np.empty((*knots.shape[:2], samples + WIDTH), np.complex64)
     knots = np.ascontiguousarray(knots, np.complex64)
     counting = np.arange(WIDTH, dtype=np.float32)
-    _echo(parts, memory - delays, knots, step or samples, counting, result)
+    _echo(parts, memory - delays, knots, step, counting, result)
     return result[..., :samples]
 
 
 def detuned(signal: Complex, cycles_per_sample: Real) -> Complex:
     """(trials, users or 1, samples) times e^(2πjfn), where f broadcasts to (trials, users, 1)."""
+    if tensors.is_tensor(signal):
+        return tensors.detuned(signal, cycles_per_sample)
     trials, users, samples = np.broadcast_shapes(signal.shape, cycles_per_sample.shape)
     frequencies = np.broadcast_to(cycles_per_sample, (trials, users, 1))
     fine = phasor(frequencies * np.arange(WIDTH))

@@ -6,20 +6,18 @@ import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import lru_cache, partial, wraps
-from typing import Any, TypeVar, dataclass_transform, overload
+from typing import Any, dataclass_transform, overload
 
 import pydantic
 from pydantic_core import ArgsKwargs
 
 from simulator.core.validation import CONFIG, cause_of, suggest
 
-T = TypeVar("T")
-
 TAGGED: dict[str, type] = {}
 """This package's classes by tag. A saved file can name no others."""
 
 
-def tagged(tag: str) -> Callable[[type[T]], type[T]]:
+def tagged[T](tag: str) -> Callable[[type[T]], type[T]]:
     """Give a class the name that files and keys know it by, wherever its source moves."""
 
     def register(cls: Any) -> Any:
@@ -54,7 +52,7 @@ def fields_of(instance: Any) -> dict[str, Any]:
 @overload
 def model[T](cls: type[T], /) -> type[T]: ...
 @overload
-def model(*, tag: str) -> Callable[[type[T]], type[T]]: ...
+def model[T](*, tag: str) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def model(cls: Any = None, /, *, tag: str | None = None) -> Any:
     """Make a class a frozen dataclass, whose bad arguments raise a ValueError that names the field.

@@ -48,8 +48,9 @@ def scores(network: Any, inputs: Any) -> Any:
     """The same without gradients, a few trials at a time."""
     import torch
 
+    room = _VALUES_AT_ONCE * (1 if inputs.device.type == CPU else 8)
     with torch.no_grad():
-        pieces = inputs.split(max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:])))
+        pieces = inputs.split(max(1, room // math.prod(inputs.shape[1:])))
         return torch.cat([logits(network, piece) for piece in pieces])
 
 

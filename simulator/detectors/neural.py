@@ -14,7 +14,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from simulator.core.arrays import Bool, Real, Weights
-from simulator.core.devices import one_thread
+from simulator.core.devices import CPU, one_thread, repeatable, scoring_device
 from simulator.core.models import model
 from simulator.core.randomness import seed_from, seeded_torch
 from simulator.core.validation import Count, NonNegative, Positive, Rate
@@ -88,7 +88,12 @@ class Neural(Classifier):
         steps = min(self.steps, max(100, self.most_epochs * len(busy) // size))
         batches = order[rng.integers(held, len(busy), (steps, size))]
         thin: Any = partial(descent.some_users, rng) if self.any_users else lambda inputs: inputs
-        with seeded_torch(seed_from(rng), device), one_thread(), torch.enable_grad():
+        with (
+            seeded_torch(seed_from(rng), device),
+            one_thread(),
+            repeatable(device),
+            torch.enable_grad(),
+        ):
             network = self.build(features.shape[1:]).to(device)
             inputs = descent.tensor(features, network, device)
             labels = descent.tensor(busy, network, device)
@@ -125,16 +130,33 @@ class Neural(Classifier):
             network = self.build(tuple(np.atleast_1d(weights["inputs"]).tolist()))
         names = network.state_dict()
         network.load_state_dict({name: torch.tensor(weights[f"network.{name}"]) for name in names})
-        return partial(_torch_score, network.eval())
+        return _Scores(network.eval())
 
     def probe(self, features: Real) -> Real:
         with one_thread(torch=True), seeded_torch(0):
-            return _torch_score(self.build(features.shape[1:]).eval(), features)
+            return _torch_score(self.build(features.shape[1:]).eval(), features, CPU)
 
 
-def _torch_score(network: Any, features: Real) -> Real:
-    with one_thread():
-        return descent.scores(network, descent.tensor(features, network)).double().numpy()
+class _Scores:
+    """A trained network's scores, by a copy of it on the device in use."""
+
+    def __init__(self, network: Any) -> None:
+        self._copies = {CPU: network}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Scores, (self._copies[CPU],)
+
+    def __call__(self, features: Real) -> Real:
+        device = scoring_device()
+        if device not in self._copies:
+            self._copies[device] = copy.deepcopy(self._copies[CPU]).to(device)
+        return _torch_score(self._copies[device], features, device)
+
+
+def _torch_score(network: Any, features: Real, device: str) -> Real:
+    with one_thread(), repeatable(device):
+        scores = descent.scores(network, descent.tensor(features, network, device))
+        return scores.double().numpy(force=True)
 
 
 @model(tag="detectors.DNN")

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simulator.core import covariance
+from simulator.core import covariance, tensors
 from simulator.core.arrays import Array, Complex, Real, mean_power, window_edges
 from simulator.core.cells import Cells
 from simulator.core.devices import CPU
@@ -40,8 +40,7 @@ class Observation:
 
     @classmethod
     def of(cls, iq: Any, device: str = CPU) -> Observation:
-        real = not (np.iscomplexobj(iq) if isinstance(iq, np.ndarray) else iq.is_complex())
-        return cls(iq, "samples", iq.shape[-1], real, device)
+        return cls(iq, "samples", iq.shape[-1], not tensors.is_complex(iq), device)
 
     @classmethod
     def joined(cls, parts: list[Observation]) -> Observation:
@@ -62,7 +61,7 @@ class Observation:
     @cached_property
     def iq(self) -> Complex:
         """The samples, (trials, users, samples)."""
-        return self.data if isinstance(self.data, np.ndarray) else self.data.cpu().numpy()
+        return tensors.to_host(self.data)
 
     @cached_property
     def powers(self) -> Real:
@@ -74,28 +73,22 @@ class Observation:
             return self.data @ np.diff(self.representation.edges(self.samples)) / self.samples
         if self.representation == "powers":
             return self.data
-        if isinstance(self.data, np.ndarray):
-            return mean_power(self.data)
-        return self.data.abs().double().square().mean(-1).cpu().numpy()
+        if tensors.is_tensor(self.data):
+            return tensors.mean_powers(self.data, window_edges(self.samples, 1))[..., 0]
+        return mean_power(self.data)
 
     def covariances(self, windows: int) -> Complex:
         """The covariance of each of so many windows, (trials, windows, users, users)."""
         if self.representation == windows:
             return self.data
-        edges = window_edges(self.samples, windows)
-        if isinstance(self.data, np.ndarray):
-            return covariance.of_windows(self.data, edges)
-        import torch
-
-        parts = self.data.to(torch.complex128).split(np.diff(edges).tolist(), dim=-1)
-        return torch.stack([x @ x.mH / x.shape[-1] for x in parts], dim=1).cpu().numpy()
+        return covariance.of_windows(self.data, window_edges(self.samples, windows))
 
     def reduced(self, need: Need) -> Observation:
         """With no more than is needed."""
         if need == self.representation:
             return self
         if isinstance(need, Cells):
-            return replace(self, data=need.powers(self.iq), representation=need)
+            return replace(self, data=need.powers(self.data), representation=need)
         data = self.covariances(need) if isinstance(need, int) else self.powers
         return replace(self, data=data, representation=need)
 

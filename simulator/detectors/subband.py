@@ -13,24 +13,18 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from simulator.core import covariance
+from simulator.core import covariance, tensors
 from simulator.core.arrays import Array, Complex, Real, window_edges
-from simulator.core.compiled import helper, lean_kernel
-from simulator.core.lanes import squared
 from simulator.core.models import model
 from simulator.core.validation import Count
 from simulator.detectors import reports, statistics
 from simulator.detectors.band_search import powers_and_eigenvalues
 from simulator.detectors.bands import Positions, soft_maximum, widths_up_to
+from simulator.detectors.blanking import blank_impulses
 from simulator.detectors.fusion import Features
 from simulator.detectors.observation import Need, Observation
 
 _BINS_PER_CELL = 4
-_IMPULSE_RATIO = {"complex": 10.0, "real": 17.0}
-"""Gaussian noise exceeds these multiples of its power about once in 25,000 samples."""
-_BURST_REACH = 8
-_STRETCH = 256
-"""Most stretches of so many samples hold no impulse, and are passed over at once."""
 
 
 @model(tag="detectors.CellCovariances")
@@ -45,51 +39,13 @@ class CellCovariances(reports.Covariances):
         return 8 * _BINS_PER_CELL
 
     def __call__(self, observation: Observation) -> Complex:
-        from scipy import fft
-
+        fft = tensors.transforms_of(observation.data)
         transform = fft.rfft if observation.real else fft.fft
-        spectrum = transform(blank_impulses(observation.iq), norm="ortho", overwrite_x=True)
+        in_place = {} if tensors.is_tensor(observation.data) else {"overwrite_x": True}
+        spectrum = transform(blank_impulses(observation.data), norm="ortho", **in_place)
         bins = spectrum.shape[-1]
         edges = window_edges(bins, min(self.windows, bins // _BINS_PER_CELL))
         return covariance.of_windows(spectrum, edges)
-
-
-def blank_impulses(iq: Complex) -> Complex:
-    """Zero the lone samples that stand far above their user's own level. Bursts stay."""
-    blanked = np.array(iq, order="C")
-    ratio = _IMPULSE_RATIO["complex" if np.iscomplexobj(iq) else "real"]
-    _blank(blanked.reshape(-1, iq.shape[-1]), ratio, np.empty(iq.shape[-1], iq.real.dtype))
-    return blanked
-
-
-@lean_kernel
-def _blank(rows: Complex, ratio: float, powers: Real) -> None:
-    single = powers.dtype.type
-    for row in rows:
-        for n in range(len(row)):
-            powers[n] = squared(row[n])
-        ceiling = single(np.inf)
-        for _ in range(3):
-            total = single(0)
-            for n in range(len(row)):
-                total += powers[n] if powers[n] < ceiling else ceiling
-            ceiling = single(6 * total / len(row))
-        limit = single(ratio * total / len(row))
-        for first in range(0, len(row), _STRETCH):
-            if not _count_above(powers[first : first + _STRETCH], limit):
-                continue
-            for n in range(first, min(first + _STRETCH, len(row))):
-                if powers[n] > limit:
-                    around = powers[max(n - _BURST_REACH, 0) : n + _BURST_REACH]
-                    row[n] *= _count_above(around, limit) >= _BURST_REACH - 2
-
-
-@helper
-def _count_above(powers: Real, limit: float) -> int:
-    count = 0
-    for n in range(len(powers)):
-        count += powers[n] > limit
-    return count
 
 
 @model(tag="detectors.Bands")

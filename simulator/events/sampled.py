@@ -13,6 +13,8 @@ import numpy as np
 from simulator.channels import AWGN
 from simulator.core import covariance
 from simulator.core.arrays import Complex, Int, Real, mean_power, power
+from simulator.core.devices import CPU
+from simulator.core.tensors import like
 from simulator.detectors.observation import Observation
 from simulator.events.air import NOBODY, States
 from simulator.events.blocks import Block
@@ -21,7 +23,7 @@ from simulator.events.direct_noise import DirectNoise
 from simulator.events.groups import Rows
 from simulator.events.windows import Sources, Windows
 from simulator.sampling.mixtures import Arriving
-from simulator.sampling.noises import like
+from simulator.sampling.receivers import digitized
 from simulator.sampling.transmissions import Activity, Transmissions
 from simulator.sampling.world import World
 
@@ -31,8 +33,9 @@ _KNOTS_PER_CYCLE = 32
 class SampledSignals(Windows):
     """The base of windows in which each user's signal is drawn sample by sample."""
 
-    def __init__(self, sources: Sources, block: Block, look: int) -> None:
+    def __init__(self, sources: Sources, block: Block, look: int, device: str = CPU) -> None:
         super().__init__(sources, block, look)
+        self._device = device
         self._arriving: dict[int, Arriving] = {}
 
     def signals(self, rows: Rows, states: States) -> Iterator[tuple[Int, Complex, Complex]]:
@@ -64,7 +67,8 @@ class SampledSignals(Windows):
         """Two factors that broadcast to (rows, users, samples)."""
         if site not in self._arriving:
             sent = self._sent(site)
-            gains, samples = sent.received(self._world(site), self.sources.signals[site])
+            signal = self.sources.signals[site]
+            gains, samples = sent.received(self._world(site), signal, self._device)
             self._arriving[site] = Arriving(sent.trials, gains, samples)
         trials, gains, samples = self._arriving[site]
         if len(self.sources.setup.groups) > 1 or not np.array_equal(trials, rows.trials):
@@ -119,7 +123,7 @@ class SampledWindows(SampledSignals):
     """With every sample of the noise too."""
 
     def __init__(self, sources: Sources, block: Block, look: int) -> None:
-        super().__init__(sources, block, look)
+        super().__init__(sources, block, look, sources.device)
         self._noise = sources.noise.samples(self.streams.rng("noise"), block.trials)
         self._converter_rng = self.streams.rng("receivers") if sources.frontend.converter else None
 
@@ -129,7 +133,7 @@ class SampledWindows(SampledSignals):
         for own, gains, samples in self.signals(rows, states):
             iq[slice(None) if len(own) == len(iq) else own] += like(iq, gains) * like(iq, samples)
         if sources.frontend.converter and self._converter_rng:
-            iq = sources.frontend.converter.digitize(self._converter_rng, iq)
+            iq = digitized(sources.frontend.converter, self._converter_rng, iq)
         return Observation.of(iq, sources.device)
 
 

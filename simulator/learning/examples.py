@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simulator.core.arrays import Array, Bool, Int
-from simulator.core.devices import one_thread
+from simulator.core.devices import one_thread, scoring_on
 from simulator.core.randomness import Streams
 from simulator.detectors import Model
 from simulator.detectors.calibration import Calibration, Target
@@ -43,7 +43,7 @@ def train_on_trials(
     counts = detector.counts(reporting.faults)
     to_fit = partial(trials, "fit")
     workers.keys(model)  # checks the user's own stages
-    with one_thread():
+    with one_thread(), scoring_on(workers.device):
         if detector.untrained_local:
             local = senders.learn_local(detector.untrained_local, to_fit, streams, workers.device)
             model = replace(model, sender_weights=local)
@@ -108,7 +108,7 @@ class Examples:
         trained = train_on_trials(single_frame, reporting, target, trials, self.streams, workers)
         if not needs_runs:
             return trained
-        with one_thread():
+        with one_thread(), scoring_on(workers.device):
             trained = replace(trained, detector=model.detector)
             return self._with_memory(trained, reporting, target, calibrates, workers.device)
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from simulator.checks import checking_keys
-from simulator.core.devices import CPU
+from simulator.core.devices import CPU, scoring_on
 from simulator.core.identity import Fingerprints
 from simulator.core.parallel import run_all
 from simulator.core.progress import progress
@@ -67,9 +67,12 @@ class Workers:
 
     def _compute(self, tasks: list[ModelTask]) -> Iterator[Model]:
         if self.jobs == 1 or len(tasks) < 2:
-            return run_all(tasks, 1)
-        arrays = run_all([partial(_without_code, task) for task in tasks], self.jobs)
+            return self._run(tasks, 1)
+        arrays = self._run([partial(_without_code, task) for task in tasks], self.jobs)
         return (_with_code(model, task) for model, task in zip(arrays, tasks, strict=True))
+
+    def _run[T](self, tasks: Iterable[Callable[[], T]], jobs: Any) -> Iterator[T]:
+        return run_all((partial(_on_device, task, self.device) for task in tasks), jobs)
 
     def _known(self, key: str, task: ModelTask) -> Model | None:
         stored = self.store.get_model(key, task.model.detector)
@@ -91,13 +94,18 @@ class Workers:
                 pending.append((job, missing, stored))
                 yield partial(job.compute, missing) if missing else list
 
-        for computed in progress(run_all(tasks(), self.jobs), total, "Sweeping"):
+        for computed in progress(self._run(tasks(), self.jobs), total, "Sweeping"):
             job, missing, values = pending.popleft()
             for place, value in zip(missing, computed, strict=True):
                 values[place] = value
                 self.store.put(job.keys[place], value)
             for place, value in enumerate(values):
                 job.deliver(place, value)
+
+
+def _on_device[T](task: Callable[[], T], device: str) -> T:
+    with scoring_on(device):
+        return task()
 
 
 def _without_code(task: ModelTask) -> Model:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import PlainValidator
@@ -18,7 +18,6 @@ from simulator.recordings.bands import Band, filtered, require_band, to_cycles
 from simulator.recordings.reading import read_samples
 from simulator.recordings.recording import Recording, from_array
 
-T = TypeVar("T")
 type Purpose = Literal["fit", "calibrate", "evaluate"]
 PURPOSES: tuple[Purpose, ...] = ("fit", "calibrate", "evaluate")
 MAX_SAMPLES = 2**26

@@ -23,6 +23,14 @@ def flat_gains(channel: Any, streams: Streams, trials: int, frontend: Frontend) 
     return np.copysign(np.abs(gains), gains.real) if frontend.real else gains
 
 
+def takes_tensors(propagation: Propagation, frontend: Frontend) -> bool:
+    """Whether `arriving` can work on a device. A user's own code expects NumPy arrays."""
+    channel = propagation.channel
+    is_own_channel = not (is_flat(channel) or is_built_in(channel))
+    has_own_offsets = propagation.offsets and not is_built_in(propagation.offsets)
+    return not (frontend.real or is_own_channel or has_own_offsets)
+
+
 def arriving(
     waveform: Complex,
     propagation: Propagation,

@@ -16,8 +16,9 @@ from simulator.core.arrays import Complex, Int, Real, mean_power, power, window_
 from simulator.core.cells import Cells, spectrum
 from simulator.core.covariance import Terms
 from simulator.core.randomness import Streams
+from simulator.core.tensors import is_tensor, like
 from simulator.detectors.observation import Need, Observation
-from simulator.sampling.noises import like
+from simulator.sampling.receivers import digitized
 from simulator.sampling.world import Frontend
 
 
@@ -89,7 +90,7 @@ class Sampled:
 
     def observe(self, amplitudes: Real, need: Need) -> Observation:
         frontend = self._frontend
-        if need == "samples" or not self._is_quadratic:
+        if not self._uses_terms(need):
             return Observation.of(self._samples(amplitudes), self._device).reduced(need)
         gains = amplitudes * self._arriving[0].gains
         if isinstance(need, int):
@@ -100,10 +101,11 @@ class Sampled:
             data = noise + 2 * (gains * cross).real + power(gains) * signal
         return Observation(data, need, frontend.samples, frontend.real)
 
-    @property
-    def _is_quadratic(self) -> bool:
+    def _uses_terms(self, need: Need) -> bool:
         is_always_on = [len(one.trials) for one in self._arriving] == [len(self._noise)]
-        return is_always_on and isinstance(self._noise, np.ndarray) and not self._frontend.converter
+        if need == "samples" or self._frontend.converter or not is_always_on:
+            return False
+        return isinstance(need, int) or not is_tensor(self._noise)  # on a device, powers are cheap
 
     def _samples(self, amplitudes: Real) -> Any:
         iq = self._noise
@@ -116,7 +118,7 @@ class Sampled:
                 iq = iq + 0  # a copy, of an array or of a tensor
                 iq[trials] += signal
         converter = self._frontend.converter
-        return converter.digitize(self._streams.rng("receivers"), iq) if converter else iq
+        return digitized(converter, self._streams.rng("receivers"), iq) if converter else iq
 
     def _power_terms(self, need: Need) -> tuple[Real, Complex, Real]:
         if need not in self._terms:
@@ -133,5 +135,6 @@ class Sampled:
     def _covariance_terms(self, windows: int) -> Terms:
         if windows not in self._terms:
             edges = window_edges(self._frontend.samples, windows)
-            self._terms[windows] = Terms.of(self._noise, self._arriving[0].samples, edges)
+            signal = like(self._noise, self._arriving[0].samples)
+            self._terms[windows] = Terms.of(self._noise, signal, edges)
         return self._terms[windows]

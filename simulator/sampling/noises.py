@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simulator.core.arrays import Bool, Real, returned, to_real
+from simulator.core import tensors
+from simulator.core.arrays import Bool, Complex, Real, returned, to_real
 from simulator.core.devices import CPU
 from simulator.core.models import is_built_in
 from simulator.recordings.replay import Purpose
@@ -36,35 +37,26 @@ class NoiseSource:
         return returned("noise: `level`", self._noise.level(on), on.shape, "iuf").astype(float)
 
     def samples(self, rng: Generator, trials: int) -> Any:
-        """Before their `level`: (trials, users, samples). On a device they may be a tensor."""
+        """Before their `level`: (trials, users, samples). On a device they are a tensor."""
         frontend = self._frontend
         shape = (trials, frontend.users, frontend.samples)
-        if self._device != CPU and frontend.is_white:
-            return self._white_on_device(rng, shape)
-        iq = self._noise.samples(rng, *shape)
-        if not self._is_built_in:
-            iq = returned("noise: `samples`", iq, shape).copy()  # it may keep its array
-        iq = to_real(iq) if frontend.real else iq
-        return iq.astype(np.float32 if frontend.real else np.complex64, copy=False)
+        if self._device == CPU:
+            return self._on_host(rng, shape)
+        if not (self._is_built_in and hasattr(self._noise, "of_white")):
+            return tensors.to_device(self._on_host(rng, shape), self._device)
+        iq = self._noise.of_white(rng, tensors.complex_normal(rng, shape, self._device))
+        return iq.real + iq.imag if frontend.real else iq
 
     def at_level(self, iq: Any, on: Bool) -> Any:
         """Those samples, scaled in place."""
         if hasattr(self._noise, "level"):
-            iq *= like(iq, np.sqrt(self.level(on))[:, None, None])
+            iq *= tensors.like(iq, np.sqrt(self.level(on))[:, None, None])
         return iq
 
-    def _white_on_device(self, rng: Generator, shape: tuple[int, int, int]) -> Any:
-        import torch
-
-        deviations = np.sqrt(self.powers(rng, shape[0]))
-        generator = torch.Generator(self._device).manual_seed(int(rng.integers(2**63)))
-        kind = torch.float32 if self._frontend.real else torch.complex64
-        iq = torch.randn(shape, generator=generator, dtype=kind, device=self._device)
-        return iq.mul_(like(iq, deviations[..., None]))
-
-
-def like(iq: Any, values: Any) -> Any:
-    """`values` in the type of `iq`, and on its device."""
-    if isinstance(iq, np.ndarray):
-        return values.astype(iq.dtype, copy=False)
-    return iq.new_tensor(np.ascontiguousarray(values))
+    def _on_host(self, rng: Generator, shape: tuple[int, int, int]) -> Complex:
+        iq = self._noise.samples(rng, *shape)
+        if not self._is_built_in:
+            iq = returned("noise: `samples`", iq, shape).copy()  # it may keep its array
+        if self._frontend.real:
+            return to_real(iq).astype(np.float32, copy=False)
+        return iq.astype(np.complex64, copy=False)

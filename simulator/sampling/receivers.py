@@ -9,10 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from simulator.core import tensors
 from simulator.core.arrays import Complex, Real, from_db
 from simulator.core.compiled import kernel
 from simulator.core.filtering import detuned
-from simulator.core.models import model
+from simulator.core.models import is_built_in, model
 from simulator.core.phasors import phasor
 from simulator.core.randomness import random_phase
 from simulator.core.validation import Count, Decibels, NonNegative, Number
@@ -84,13 +85,15 @@ class Receivers:
         """Delay and detune (trials, users, samples). Both ends, up to `margin`, are spoilt."""
         trials, _, samples = signal.shape
         if self.margin:
-            from scipy import fft
+            from scipy.fft import next_fast_len
 
-            size = fft.next_fast_len(samples, real=True)
+            fft = tensors.transforms_of(signal)
+            size = next_fast_len(samples, real=True)
             delays = _each(rng, self.timing_offset_samples, trials, users)
             spectrum = detuned(fft.fft(signal, size), -delays / size)
-            spectrum[..., (size + 1) // 2 :] *= phasor(delays)  # the negative frequencies
-            signal = fft.ifft(spectrum, overwrite_x=True)[..., :samples]
+            negative = slice((size + 1) // 2, None)
+            spectrum[..., negative] *= tensors.like(spectrum, phasor(delays))
+            signal = fft.ifft(spectrum)[..., :samples]
         if np.any(self.frequency_offset_hz):
             offsets_hz = _each(rng, self.frequency_offset_hz, trials, users)
             signal = detuned(signal, offsets_hz / sample_rate_hz)
@@ -98,18 +101,25 @@ class Receivers:
 
     def digitize(self, rng: Generator, iq: Complex) -> Complex:
         """Add DC to (trials, users, samples), then clip and round."""
-        is_complex = np.iscomplexobj(iq)
+        is_complex = tensors.is_complex(iq)
         if self.dc_offset_db is not None:
             phase = random_phase(rng, (*iq.shape[:2], 1))
             level = float(np.sqrt(from_db(self.dc_offset_db)))
-            iq = iq + level * (phase if is_complex else np.sign(phase.real))
+            iq = iq + tensors.like(iq, level * (phase if is_complex else np.sign(phase.real)))
         if self.bits is not None:
             half = 2 ** (self.bits - 1)
             step = float(np.sqrt(from_db(self.headroom_db) / (2 if is_complex else 1))) / half
+            if tensors.is_tensor(iq):
+                return tensors.rounded(iq, step, half)
             values = np.require(iq, np.complex64 if is_complex else np.float32, ["C", "W"])
             rounded = _rounded(values.view(np.float32).ravel(), step, half)
             iq = rounded.view(values.dtype).reshape(iq.shape)
         return iq
+
+
+def digitized(converter: Receivers, rng: Generator, iq: Complex) -> Complex:
+    """A user's own converter gets a NumPy array, wherever the samples lie."""
+    return converter.digitize(rng, iq if is_built_in(converter) else tensors.to_host(iq))
 
 
 @kernel

@@ -173,7 +173,10 @@ class Sampler:
         on = activity.on
         if self.representation == "samples":
             noise = self._noise.at_level(self._noise.samples(rng, len(on)), on)
-            arriving = [Arriving(x.trials, *x.received(self.world, self.signal)) for x in sent]
+            arriving = [
+                Arriving(one.trials, *one.received(self.world, self.signal, self.device))
+                for one in sent
+            ]
             return Sampled(noise, arriving, frontend, streams, self.device)
         noise_powers = self._noise.powers(rng, len(on)) * self._noise.level(on)[:, None]
         edges = window_edges(frontend.samples, parts_of(self.representation))

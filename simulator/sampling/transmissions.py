@@ -10,7 +10,9 @@ import numpy as np
 
 from simulator import channels
 from simulator.channels.protocols import is_flat, moves
+from simulator.core import tensors
 from simulator.core.arrays import Bool, Complex, Int, Real, mean_power
+from simulator.core.devices import CPU
 from simulator.core.randomness import Streams
 from simulator.sampling import arrival
 from simulator.sampling.world import World
@@ -44,7 +46,7 @@ class Transmissions(NamedTuple):
     lasting_streams: Streams
     """For fading that continues through a run."""
 
-    def received(self, world: World, signal: Signal) -> tuple[Complex, Complex]:
+    def received(self, world: World, signal: Signal, device: str = CPU) -> tuple[Complex, Complex]:
         """Gains (trials, users), and samples, whose product is what each user gets at 0 dB."""
         assert world.propagation
         waveform = self._waveform(world, signal)
@@ -54,6 +56,8 @@ class Transmissions(NamedTuple):
             gate = np.pad(self.activity.gate(switching), margins, "edge")
             waveform = waveform.copy()
             waveform[np.searchsorted(self.trials, switching)] *= gate
+        if device != CPU and arrival.takes_tensors(world.propagation, world.frontend):
+            waveform = tensors.to_device(waveform.astype(np.complex64, copy=False), device)
         return self._arriving(world, waveform)
 
     def fading(self, world: World, signal: Signal) -> Complex:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simulator.core.arrays import Real
-from simulator.core.devices import CPU, check_device
+from simulator.core.devices import CPU, check_device, scoring_on
 from simulator.detectors import Model
 from simulator.detectors.observation import Observation
 from simulator.events.assessing import Assessor
@@ -179,4 +179,6 @@ def simulate(
     task = RunTask.of(case, duration_s, workers.device)
     log = Log(case.setup, task.frames)
     engine = task.engine(log)
-    return Run.of(case, task.run(engine), log, engine.air.timetables)
+    with scoring_on(workers.device):
+        totals = task.run(engine)
+    return Run.of(case, totals, log, engine.air.timetables)

@@ -48,7 +48,7 @@ def learn_floor(surveyed: Real, kind: Cells, is_quiet: bool = False) -> tuple[Fl
     """
     live = surveyed.any(axis=1)
     cells = surveyed if live.all() else surveyed[live]
-    is_squelched = live.mean() < _SQUELCHED
+    is_squelched = bool(live.mean() < _SQUELCHED)
     floor = _rough(cells, kind, is_quiet, is_squelched)
     idle, with_spurs = _idle(floor.levels(cells).cells, floor, kind)
     if not is_squelched:
