@@ -4,6 +4,7 @@ python scenarios/learned_access.py    (it needs the `rl` extra and stable-baseli
 """
 
 import time
+from pathlib import Path
 
 import gymnasium
 import torch
@@ -24,7 +25,8 @@ def trained(scenario, seed, steps=30_000):
     return sim.envs.Agent(PPO("MlpPolicy", env, gamma=0.5, seed=seed).learn(steps))
 
 
-def main(seeds=(1, 2, 3), steps=30_000, duration_s=5000):
+def main(folder=Path("results"), seeds=(1, 2, 3), steps=30_000, duration_s=5000):
+    folder.mkdir(exist_ok=True)
     shares = []
     for seed in seeds:
         start = time.perf_counter()
@@ -33,6 +35,9 @@ def main(seeds=(1, 2, 3), steps=30_000, duration_s=5000):
         run = sim.simulate(scenario.replace(policy=agent), duration_s, seed=100 + seed)
         shares.append(float((~run.trace["decision"]).mean()) / OPTIMUM)
         print(f"seed {seed}: {shares[-1]:.1%} of the optimum, after {training_s:.0f} s of training")
+    ax = sim.plot.channel_use(run, stop_s=5)
+    ax.set_title("What the last agent does")
+    ax.figure.savefig(folder / "learned_access.png")
     return shares
 
 

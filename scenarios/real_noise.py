@@ -1,9 +1,10 @@
-"""A recorded signal in recorded noise, beside the same signal in Gaussian noise.
+"""What does real noise cost each detector, against Gaussian noise of the same power?
 
 python scenarios/real_noise.py SIGNAL_FILE IDLE_FILE
 """
 
 import sys
+from pathlib import Path
 
 import simulator as sim
 from simulator.core.display import markdown_table
@@ -11,7 +12,8 @@ from simulator.core.display import markdown_table
 DETECTORS = ["ig-dnn", "cyclic-adaboost", "mme", "energy", "subband"]
 
 
-def main(signal_file, idle_file, detectors=DETECTORS, trials=4000):
+def main(signal_file, idle_file, detectors=DETECTORS, trials=4000, folder=Path("results")):
+    folder.mkdir(exist_ok=True)
     idle = sim.recordings.read(idle_file)
     # Two users and short windows, so that a short capture still holds some independent decisions.
     scenario = sim.Scenario(
@@ -39,6 +41,8 @@ def main(signal_file, idle_file, detectors=DETECTORS, trials=4000):
     print(
         result[["independent_busy", "independent_idle"]].isel(detector=0, drop=True).to_dataframe()
     )
+    named = result.assign_coords(noise=["recorded noise", "Gaussian noise"])
+    sim.plot.curves(named, "pd", "detector").figure.savefig(folder / "real_noise.png")
     return result
 
 

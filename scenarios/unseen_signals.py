@@ -3,6 +3,8 @@
 python scenarios/unseen_signals.py
 """
 
+from pathlib import Path
+
 import simulator as sim
 from simulator.core.display import markdown_table
 from simulator.signals import AM, OFDM, Gaussian, Mix, Shifted, SingleCarrier, Tone
@@ -28,7 +30,8 @@ UNSEEN = {
 scenario = sim.Scenario(detector="subband", signal=BROAD, snr_db=-21)
 
 
-def main(unseen=UNSEEN, trials=2000):
+def main(unseen=UNSEEN, trials=2000, folder=Path("results")):
+    folder.mkdir(exist_ok=True)
     models = ["subband", *(sim.train(scenario, signal=mix, seed=1) for mix in (BROAD, CENTRED))]
     result = sim.sweep(
         scenario,
@@ -48,6 +51,11 @@ def main(unseen=UNSEEN, trials=2000):
             ["Signal", "Trained on it, dB", "Loss, broad mix", "Loss, centred mix"], rows
         )
     )
+    trained_on = ["trained on the signal", "on the broad mix", "on the centred mix"]
+    needed = sim.snr_for_pd(result).assign_coords(signal=list(unseen), detector=trained_on)
+    ax = sim.plot.curves(needed.to_dataset(), "needed_snr_db", "signal")
+    ax.set(xlabel="", ylabel="SNR for Pd 0.9 at Pfa 0.1 (dB)")
+    ax.figure.savefig(folder / "unseen_signals.png")
 
 
 if __name__ == "__main__":

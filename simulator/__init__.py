@@ -23,6 +23,7 @@ from simulator.core.models import model
 from simulator.core.ranges import Uniform
 from simulator.detectors import Model
 from simulator.events.metrics import Metrics
+from simulator.explorer import explore
 from simulator.network.places import Places
 from simulator.sampling.receivers import Receivers
 from simulator.scanning import Scan, scan
@@ -60,6 +61,7 @@ __all__ = [
     "dataset",
     "demand",
     "detectors",
+    "explore",
     "leaderboard",
     "load",
     "mac",

@@ -1,6 +1,7 @@
 """The command and the plots."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -27,7 +28,12 @@ def command(capsys, tmp_path, monkeypatch):
 
 
 def test_run_prints_a_table_and_plots(command, tmp_path):
-    assert "hole_utilization" in command("run")
+    printed = command("run")
+    metrics = sim.simulate(sim.Scenario()).metrics
+    assert re.search(rf"Idle time put to use +{100 * metrics.hole_utilization:.1f} %", printed)
+    assert f"{1000 * metrics.detection_delay_s:.3g} ms" in printed
+    assert "packet" not in printed and len(printed.splitlines()) < 15
+    assert "hole_utilization" in command("run --all-metrics")
     assert Image.open(tmp_path / "run.png").width > 1000
 
 
@@ -49,6 +55,35 @@ def test_flags_override_a_file_and_json_is_all_that_prints(command, tmp_path):
         ]
         is None
     )
+
+
+def test_flags_build_a_network(command):
+    flags = "--detector fused --bits 2 --users 6 --samples 200 --snr-db -8 --clusters 2 --speed-mps 3 --shadowing-db 2 --licensed-channels 3 --policy bandit --mac aloha --packets-per-s 4 --link-loss 0.1 --liars 1 --duration-s 10"
+    scenario = sim.Scenario(
+        detector=sim.detectors.Fused(bits=2),
+        users=6,
+        samples=200,
+        snr_db=-8,
+        cooperation=sim.network.Clusters(2),
+        mobility=sim.mobility.RandomWaypoint(3),
+        places=sim.Places(shadowing_db=2),
+        traffic=["on-off"] * 3,
+        policy="bandit",
+        mac="aloha",
+        demand=sim.demand.Poisson(4),
+        link=sim.network.Link(loss=0.1),
+        attack=sim.attacks.Liars(1),
+    )
+    delay_s = sim.simulate(scenario, 10).metrics.packet_delay_s
+    assert json.loads(command(f"run {flags} --json"))["packet_delay_s"] == delay_s
+    assert re.search(rf"Mean packet delay +{delay_s:.2f} s", command(f"run {flags}"))
+    rows = json.loads(command(f"sweep {flags.replace('--liars 1', '--liars 0 1')} --json"))
+    assert [row["attack__users"] for row in rows] == [0, 1]
+
+
+def test_a_flag_keeps_the_rest_of_the_part_that_it_changes(command, tmp_path):
+    (tmp_path / "mine.py").write_text("import simulator as s\nscenario = s.Scenario(detector='energy', demand=s.demand.Poisson(airtime_s=0.3))")  # fmt: skip
+    assert "Poisson(packets_per_s=2, airtime_s=0.3)" in command("run mine.py --packets-per-s 2")
 
 
 def test_sweep(command):
@@ -86,6 +121,11 @@ def test_scan_and_a_recorded_primary(command):
         ("run absent.py", "absent.py: there is no such file"),
         ("run --plot run.txt", "must end in"),
         ("sweep --users 1 2 --detector mme", "at users=1"),
+        ("run --pd 0.9 --pfa 0.2", "either --pd or --pfa"),
+        ("run --clusters 2 --cooperation alone", "leave out --cooperation"),
+        ("run --licensed-channels 0", "--licensed-channels"),
+        ("run --bits 2", "bits"),
+        ("explore --port 70000", "port"),
         ("scan absent.cu8", "no such file"),
         ("leaderboard --condition whte", "'white'"),
     ],
@@ -104,12 +144,57 @@ def test_every_model_is_listed(command):
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = {"torch", "sklearn", "numba", "matplotlib", "xarray", "scipy", "networkx"}
+    heavy = {"torch", "sklearn", "numba", "matplotlib", "xarray", "scipy", "networkx", "panel"}
     code = f"import sys, simulator.cli; print({heavy} & set(sys.modules))"
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
         == "set()\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("extra", "library", "code"),
+    [
+        ("explore", "panel", "sim.explore()"),
+        ("explore", "panel", "main(['explore'])"),
+        ("rl", "gymnasium", "sim.envs"),
+        ("emd", "PyEMD", "sim.Scenario(detector='ig-emd')"),
+    ],
+)
+def test_a_missing_extra_names_itself(extra, library, code):
+    start = f"import sys; sys.modules[{library!r}] = None; import simulator as sim; from simulator.cli import main"
+    failed = subprocess.run([sys.executable, "-c", f"{start}; {code}"], capture_output=True, text=True)  # fmt: skip
+    assert f'pip install ".[{extra}]"' in failed.stderr.splitlines()[-1]
+
+
+def test_legends_stay_inside_the_axes_that_a_plot_is_given(tmp_path):
+    result = sim.sweep(SMALL, users=range(1, 11), snr_db=[-12, -9], trials=100)
+    network = SMALL.replace(places=sim.Places(), primaries=[sim.Primary((0, 0), protected_m=200)])
+    run = sim.simulate(network, 3)
+    sim.record(SMALL.replace(users=1, snr_db=9), tmp_path / "made", 0.1)
+    figure, axes = plt.subplots(6, 2, figsize=(11, 19))
+    axes = list(axes.flat)
+    plot.timeline(run, axes[:5])
+    plot.channel_use(run, axes[5])
+    plot.hole_map(run, axes[6])
+    plot.network_map(run, axes[7])
+    plot.pd_vs_snr(result, axes[8])
+    plot.roc(result.sel(snr_db=-9), axes[9])
+    plot.manifold(SMALL, axes[10])
+    plot.spectrogram(sim.scan(tmp_path / "made.sigmf-meta"), axes[11])
+    figure.savefig(tmp_path / "all.png")
+    for place, ax in enumerate(axes):
+        corners = ax.get_legend().get_window_extent().corners()
+        assert all(ax.get_window_extent().contains(*corner) for corner in corners), place
+    assert {ax.get_xlim() for ax in axes[:5]} == {(0, 3)}
+    assert all(axes[7].viewLim.contains(*place_m) for place_m in run.drop.users_m)
+
+
+def test_the_states_of_a_user_differ_in_grey():
+    from simulator.plot.usage import STATE_COLOURS
+
+    greys = STATE_COLOURS(np.arange(STATE_COLOURS.N))[:, :3] @ [0.299, 0.587, 0.114]
+    assert np.diff(np.sort(greys)).min() > 0.12
 
 
 def legend(ax):

@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 from helpers import normal, tolerance
 from nbclient import NotebookClient
+from test_docstrings import PUBLIC
 
 import simulator as sim
 from simulator.cli import main
@@ -29,7 +32,7 @@ def test_a_page_s_examples_run_and_its_links_lead_somewhere(page):
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        for line in re.findall(r"^coopsense (.*)", code, re.MULTILINE):
+        for line in re.findall(r"^coopsense (?!explore)(.*)", code, re.MULTILINE):
             main(shlex.split(line, comments=True))
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
@@ -40,9 +43,30 @@ def test_a_page_s_examples_run_and_its_links_lead_somewhere(page):
 )
 def test_a_notebook_runs_and_draws(path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
-    notebook = NotebookClient(nbformat.read(path, as_version=4), timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    saved = nbformat.read(path, as_version=4)
+    before = pictures_in_each_cell(saved)
+    assert pictures_in_each_cell(NotebookClient(saved, timeout=300).execute()) == before
+    assert max(before) == 1  # a plot shows once, and the saved notebook shows it already
+
+
+def pictures_in_each_cell(notebook):
+    outputs = (cell.get("outputs", []) for cell in notebook.cells)
+    return [sum("image/png" in one.get("data", {}) for one in some) for some in outputs]
+
+
+def test_the_site_builds_strictly_and_its_reference_is_whole(tmp_path):
+    command = [sys.executable, "-m", "sphinx", "-q", "-W", ROOT / "docs", tmp_path]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    reference = "".join(x.read_text(encoding="utf-8") for x in tmp_path.glob("reference/*.html"))
+    documented = set(re.findall(r'id="simulator\.(?:\w+\.)*(\w+)"', reference))
+    assert {value.__name__ for value in PUBLIC} - documented == set()
+
+
+def test_the_gallery_has_every_scenario():
+    gallery = (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8")
+    shown = re.findall(r"python scenarios/(\w+\.py).*\n```\s+!\[", gallery)
+    assert sorted(shown) == sorted(path.name for path in (ROOT / "scenarios").glob("*.py"))
 
 
 def script(name):

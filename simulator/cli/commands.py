@@ -10,6 +10,7 @@ from typing import Any
 from cyclopts import App, Parameter
 
 import simulator as sim
+from simulator import explorer
 from simulator.cli import inputs
 from simulator.cli.flags import Axes, Flags, Many
 from simulator.cli.outputs import (
@@ -17,6 +18,7 @@ from simulator.cli.outputs import (
     check_outputs,
     draw_sweep,
     print_json,
+    print_run,
     print_scan,
     print_sweep,
     print_table,
@@ -47,9 +49,10 @@ def run(
     plot: Path | None = None,
     out: Path | None = None,
     save_model: Path | None = None,
+    all_metrics: bool = False,
     json: bool = False,
 ) -> None:
-    """Simulate a network over time, print its metrics and plot its timeline.
+    """Simulate a network over time, print its main metrics and plot its timeline.
 
     Example: `coopsense run --users 5 --snr-db -15 --detector energy --plot run.png`
 
@@ -61,15 +64,13 @@ def run(
         plot: The timeline (.png, .pdf, .svg) or a movie (.gif). Default: run.png, unless --json.
         out: Save the trace (.nc or .csv).
         save_model: Save the trained model (.npz).
-        json: Print the metrics as JSON, and nothing else.
+        all_metrics: Print every metric, by its name in Python.
+        json: Print every metric as JSON, and nothing else.
     """
     plot = plot or (None if json else Path("run.png"))
     check_outputs((plot, (*PICTURES, ".gif")), (out, results.SUFFIXES), (save_model, [".npz"]))
-    fields = (flags or Flags()).fields()
-    if len(fields.get("snr_db", ())) == 1:
-        (fields["snr_db"],) = fields["snr_db"]
     with redirect_stdout(sys.stderr):  # the user's file may print
-        scenario = inputs.base_scenario(file).replace(**fields)
+        scenario = (flags or Flags()).applied_to(inputs.base_scenario(file))
         result = sim.simulate(scenario, duration_s, seed, device=device)
     if out:
         sim.save(result.trace, out)
@@ -78,10 +79,7 @@ def run(
     if json:
         print_json(result.metrics.as_dict())
     else:
-        print(
-            f"{result.model.label} on {result.scenario!r} for {result.duration_s:g} s, seed {seed}"
-        )
-        print_table(("metric", "value", "95 % interval", "perfect sensing"), result.metrics.rows())
+        print_run(result, all_metrics)
     if plot and plot.suffix.lower() == ".gif":
         sim.plot.animate(result, plot)
     elif plot:
@@ -128,10 +126,12 @@ def sweep(
         json: Print a JSON list with the metrics of each point, and nothing else.
     """
     check_outputs((plot, PICTURES), (out, results.SUFFIXES))
-    axes = (flags or Flags()).fields()
     with redirect_stdout(sys.stderr):
+        flags = flags or Flags()
+        scenario = flags.with_channels(inputs.base_scenario(file))
+        axes = flags.fields(scenario)
         result = sim.sweep(
-            inputs.base_scenario(file),
+            scenario,
             trials=trials,
             duration_s=duration_s,
             precision=precision,
@@ -233,6 +233,23 @@ def scan(
 
 
 @app.command(sort_key=4)
+def explore(
+    file: Path | None = None, /, *, seed: int = 0, port: int = 0, no_browser: bool = False
+) -> None:
+    """Open a page on which sliders and menus redraw a scenario's plots. Ctrl+C stops it.
+
+    It needs the extra `explore`, and only this computer can reach it.
+
+    Args:
+        file: A Python file that defines `scenario`, to start from.
+        seed: Fixes every number.
+        port: The port to listen on. By default any free one is taken.
+        no_browser: Only print the page's address.
+    """
+    explorer.serve(inputs.base_scenario(file), file, seed, port, opens_browser=not no_browser)
+
+
+@app.command(sort_key=5)
 def leaderboard(
     file: Path | None = None,
     /,
@@ -291,7 +308,7 @@ def leaderboard(
         print(leaderboards.markdown(board))
 
 
-@app.command(name="list", sort_key=5)
+@app.command(name="list", sort_key=6)
 def list_models() -> None:
     """List the names of the built-in models."""
     kinds: dict[str, Any] = {
@@ -299,6 +316,9 @@ def list_models() -> None:
         "channel": sim.channels,
         "noise": sim.noise,
         "detector": sim.detectors,
+        "cooperation": sim.network,
+        "policy": sim.access,
+        "mac": sim.mac,
     }
     for kind, module in kinds.items():
         print_table(

@@ -7,11 +7,25 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 from cyclopts import Parameter
+from pydantic import Field
 
-from simulator import noise, recordings
+from simulator import Places, Scenario, attacks, network, noise, recordings
+from simulator.core.validation import Count, checked
+from simulator.scenario.refusals import MAX_PRIMARIES
 
 T = TypeVar("T")
 Many = Annotated[list[T] | None, Parameter(consume_multiple=True)]
+_Channels = Annotated[Count, Field(le=MAX_PRIMARIES)]
+_NESTED: dict[str, tuple[str, dict[str, Any]]] = {
+    "bits": ("detector__bits", {}),
+    "link_loss": ("link__loss", {}),
+    "liars": ("attack__users", {"attack": attacks.Liars()}),
+    "shadowing_db": ("places__shadowing_db", {"places": Places()}),
+    "speed_mps": ("mobility__speed_mps", {"mobility": "random-waypoint", "places": Places()}),
+    "packets_per_s": ("demand__packets_per_s", {"demand": "poisson"}),
+    "clusters": ("cooperation__count", {}),
+}
+"""For each flag, the field of a field that it sets, and the parts to add if they are missing."""
 
 
 @Parameter(name="*")
@@ -34,7 +48,20 @@ class Flags:
         uncertainty_db: Gaussian noise whose power is known within ± this many dB.
         detector: A name from `coopsense list`, or a saved model (.npz).
         pfa: The false-alarm probability to hold.
+        pd: Hold this detection probability instead.
         real_samples: Real samples, not complex ones.
+        bits: The bits in a report, for a detector that quantises, such as fused.
+        link_loss: The share of reports that are lost.
+        liars: How many users report the opposite of what they find.
+        shadowing_db: Give the users places, with shadowing of this deviation.
+        speed_mps: Give them places, and let them move between random waypoints.
+        cooperation: Who shares a verdict: a name from `coopsense list`.
+        clusters: Split the users into so many groups.
+        licensed_channels: How many there are, each with the traffic of the first.
+        policy: What picks among them: a name from `coopsense list`.
+        mac: How users share a channel: a name from `coopsense list`.
+        packets_per_s: Give each user a queue, at which packets arrive at this rate.
+        perfect_sensing: Replace every verdict by the truth, as a bound.
     """
 
     users: int | None = None
@@ -51,11 +78,48 @@ class Flags:
     uncertainty_db: float | None = None
     detector: str | None = None
     pfa: float | None = None
+    pd: float | None = None
     real_samples: bool | None = None
+    bits: int | None = None
+    link_loss: float | None = None
+    liars: int | None = None
+    shadowing_db: float | None = None
+    speed_mps: float | None = None
+    cooperation: str | None = None
+    clusters: int | None = None
+    licensed_channels: int | None = None
+    policy: str | None = None
+    mac: str | None = None
+    packets_per_s: float | None = None
+    perfect_sensing: bool | None = None
 
-    def fields(self) -> dict[str, Any]:
-        """The flags that were set, as fields of a scenario or as axes."""
+    def with_channels(self, scenario: Scenario) -> Scenario:
+        """Apart from the other flags, since a sweep would take a list of traffics for an axis."""
+        if self.licensed_channels is None:
+            return scenario
+        count = checked("--licensed-channels", self.licensed_channels, _Channels)
+        return scenario.replace(traffic=scenario.traffics[:1] * count)
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        fields = self.fields(scenario)
+        if len(fields.get("snr_db", ())) == 1:
+            (fields["snr_db"],) = fields["snr_db"]
+        return self.with_channels(scenario).replace(**fields)
+
+    def fields(self, scenario: Scenario) -> dict[str, Any]:
+        """The flags that were set, as changes to this scenario or as axes."""
         given = {name: value for name, value in vars(self).items() if value is not None}
+        if {"clusters", "cooperation"} <= given.keys():
+            raise ValueError("--clusters sets the cooperation, so leave out --cooperation")
+        if {"pd", "pfa"} <= given.keys():
+            raise ValueError("a threshold holds either --pd or --pfa, so leave one out")
+        given.pop("licensed_channels", None)
+        if "clusters" in given:
+            given["cooperation"] = network.Clusters(1)
+        for flag, (name, parts) in _NESTED.items():
+            if flag in given:
+                given |= {field: x for field, x in parts.items() if not getattr(scenario, field)}
+                given[name] = given.pop(flag)
         if given.pop("format", None):
             for name in given.keys() & {"signal", "noise"}:
                 given[name] = _each(self._opened, given[name])
@@ -75,7 +139,7 @@ def _each(convert: Any, value: Any) -> Any:
 
 def _as_axes() -> Any:
     """The same flags, each taking a list of values."""
-    as_they_are = ("snr_db", "format", "real_samples")
+    as_they_are = ("snr_db", "format", "real_samples", "licensed_channels", "perfect_sensing")
     axes: list[Any] = [
         (name, kind if name in as_they_are else Many[get_args(kind)[0]], None)  # type: ignore[misc]
         for name, kind in get_type_hints(Flags, include_extras=True).items()

@@ -16,7 +16,8 @@ from rich.text import Text
 from simulator.core.display import shown
 from simulator.core.files import atomic
 from simulator.scanning import Scan
-from simulator.studies import results
+from simulator.studies import results, summary
+from simulator.studies.simulation import Run
 
 PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 _MOST_ROWS = 20
@@ -46,6 +47,15 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*(Text(shown(cell)) for cell in row))
     # Wide enough for every digit, whatever the terminal is.
     Console(width=10_000).print(table)
+
+
+def print_run(run: Run, all_metrics: bool) -> None:
+    print(f"{run.model.label} on {run.scenario!r} for {run.duration_s:g} s, seed {run.seed}")
+    rows = run.metrics.rows() if all_metrics else summary.in_words(run.metrics, run.scenario)
+    columns = 4 if any(row.perfect for row in rows) else 3
+    print_table(summary.HEADINGS[:columns], (row[:columns] for row in rows))
+    if not all_metrics:
+        print("--all-metrics prints the rest.")
 
 
 def print_sweep(result: Any) -> None:

@@ -58,12 +58,19 @@ def shown(value: Any) -> str:
 
 
 def html_table(rows: dict[str, Any]) -> str:
-    """Two columns, with everything escaped."""
-    cell = '<td style="text-align:left">{}</td>'.format
-    lines = (
-        cell(html.escape(name)) + cell(html.escape(shown(value))) for name, value in rows.items()
-    )
-    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+    """Two columns."""
+    return html_rows(rows.items())
+
+
+def html_rows(rows: Iterable[Sequence[Any]], headings: Sequence[str] = ()) -> str:
+    """A table, with everything escaped."""
+
+    def line(tag: str, cells: Sequence[Any]) -> str:
+        texts = (html.escape(shown(cell)) for cell in cells)
+        return "".join(f'<{tag} style="text-align:left">{text}</{tag}>' for text in texts)
+
+    lines = [line("th", headings), *(line("td", row) for row in rows)]
+    return "<table>" + "".join(f"<tr>{text}</tr>" for text in lines if text) + "</table>"
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Annotated
 
 import numpy as np
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from simulator.core.arrays import Array, Real
 from simulator.core.display import settings_of, with_settings
+from simulator.core.extras import importing
 from simulator.core.models import model
 from simulator.core.validation import Count
 from simulator.detectors.composition import Detector
@@ -47,8 +47,8 @@ class DenoisedCovariances(Covariances):
 
     def require(self, setting: Setting) -> None:
         super().require(setting)
-        if not find_spec("PyEMD"):
-            raise ValueError("detector: EMD needs an extra: pip install 'coopsense[emd]'")
+        with importing("emd", "detector: EMD"):
+            import PyEMD  # noqa: F401
 
     def __call__(self, observation: Observation) -> Array:
         iq = observation.iq

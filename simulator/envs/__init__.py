@@ -1,10 +1,10 @@
 """Environments for reinforcement learning. They step the same engine as `simulate`."""
 
-try:
+from simulator.core.extras import importing
+
+with importing("rl", "an environment"):
     import gymnasium
     import pettingzoo  # noqa: F401
-except ImportError as error:
-    raise ImportError(f'the environments need the extra: pip install ".[rl]" ({error})') from None
 
 from simulator.envs.agents import Agent, recent_verdicts
 from simulator.envs.parallel import ParallelAccess, parallel_env

@@ -137,7 +137,7 @@ class Places:
         return Drop(drop.users_m, place_m, gain_db)
 
     def scattered(self, rng: Generator, shape: tuple[int, ...]) -> Real:
-        """Points anywhere in the square, (*shape, 2)."""
+        """Points anywhere in the square, with x and y on a last axis."""
         return self.area_m * (rng.random((*shape, 2)) - 0.5)
 
     def _gain_db(self, rng: Generator, users_m: Real, transmitter_m: Real, count: int) -> Real:

@@ -18,7 +18,7 @@ from simulator.core.validation import Count, Positive, checked
 from simulator.detectors.observation import Observation
 from simulator.detectors.reception import Reception
 from simulator.events.tuning import ASLEEP
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.plot.features import Chart
 from simulator.plot.holes import Holes
 from simulator.plot.places import mark, marker_size, network_map
@@ -113,8 +113,8 @@ def _pictures(scene: _Scene) -> Iterator[Image.Image]:
 def _network(run: Run, count: int) -> _Scene:
     users = run.users
     states = user_states(users)
-    layout = {"figsize": (8, 8.6), "dpi": 80, "height_ratios": [5, 2], "layout": "constrained"}
-    figure, (above, below) = plt.subplots(2, **layout)  # type: ignore[call-overload]
+    figure = style.figure((8, 8.6), dpi=80)
+    above, below = figure.subplots(2, height_ratios=[5, 2])
     holes = Holes(run) if run.geography else None
     stars = holes.draw(above, 0) if holes else None
     shown = users.isel(user=slice(MOST_USERS))
@@ -146,9 +146,8 @@ def _one_group(run: Run, count: int) -> _Scene:
     points = _path(run, chart, count)
     stop_s = count * run.scenario.frame_s
     layout: Any = [["map", "chart"], ["primary", "primary"], ["score", "score"]]
-    figure, panels = plt.subplot_mosaic(
-        layout, figsize=(9.6, 6.6), dpi=80, height_ratios=[6, 0.8, 3], layout="constrained"
-    )
+    figure = style.figure((9.6, 6.6), dpi=80)
+    panels = figure.subplot_mosaic(layout, height_ratios=[6, 0.8, 3])
     network_map(run, panels["map"])
     chart.draw(panels["chart"], alpha=0.25)
     draw_primary(run, panels["primary"], 0, stop_s)
@@ -157,7 +156,7 @@ def _one_group(run: Run, count: int) -> _Scene:
     panels["score"].set(xlim=(0, stop_s), xlabel="Time (s)")
     over_time = [panels["primary"], panels["score"]]
     for panel in over_time:
-        style.legend_beside(panel)
+        legends.beside(panel)
     primary = next(item for item in panels["map"].collections if item.get_gid() == "primary")
     (trail,) = panels["chart"].plot([], [], "-o", color=style.RED, markevery=[-1], linewidth=1)
 

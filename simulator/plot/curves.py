@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from simulator.core.display import shown
 from simulator.core.validation import suggest
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.scenario.units import LEVELS
 from simulator.studies.results import confusion, level_axis
 
@@ -94,10 +94,7 @@ def _finish(ax: Axes, x: Any, theory: Overlays | None) -> Axes:
             label=style.literal(name),
         )
     ax.grid(alpha=0.3)
-    if len(ax.get_legend_handles_labels()[0]) > 8:
-        style.legend_beside(ax)
-    else:
-        ax.legend(fontsize="small")
+    legends.among_curves(ax)
     return ax
 
 

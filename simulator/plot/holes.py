@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from simulator.core.arrays import Real
 from simulator.events.clock import Timetable, ticks
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.plot.places import draw_primaries, mark, marker_size
 from simulator.plot.timelines import require_run
 from simulator.studies.simulation import Run
@@ -53,7 +53,7 @@ def hole_map(
         ax.add_collection(LineCollection(list(paths), colors=style.DARK, linewidths=0.6), False)
     size = marker_size(run.scenario.users) / 2
     mark(ax, positions_m[row], s=size, color="white", label="user", zorder=2)
-    style.legend_below(ax)
+    legends.below(ax)
     if time_s is not None:
         stars.set_facecolor(holes.colours_of_primaries(time_s))
     return ax

@@ -15,7 +15,7 @@ from simulator.core.ranges import Uniform
 from simulator.network import CENTER
 from simulator.network.nearby import Nearby
 from simulator.network.places import Drop
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.scenario import Scenario
 from simulator.scenario.assembly import Assembly
 from simulator.scenario.geography import Geography
@@ -75,7 +75,7 @@ def network_map(
     if scenario.is_plain:
         ax.legend(fontsize="small", markerscale=0.6, loc="upper left")
     else:
-        style.legend_below(ax)
+        legends.below(ax)
     return ax
 
 

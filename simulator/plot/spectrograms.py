@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.gridspec import GridSpec
 
 from simulator.core.arrays import Real
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.recordings import Recording
 from simulator.scanning import Scan
 from simulator.scanning.parts import Part
@@ -89,8 +89,7 @@ def spectrogram(scan: Scan, ax: Axes | None = None) -> Axes:
     summary = f"occupancy {scan.occupancy:.1%}" if scan.decided.any() else "cannot tell"
     ax.set_title(style.literal(f"{scan.recording.name}: {summary}"), loc="left", fontsize="medium")
     handles = ax.get_legend_handles_labels()[0] + beside.get_legend_handles_labels()[0]
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12)}
-    ax.legend(handles=handles, ncols=8, fontsize="small", frameon=False, columnspacing=1, **place)
+    legends.below(ax, columns=8, handles=handles)
     return ax
 
 

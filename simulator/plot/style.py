@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from simulator.core.arrays import Real
 
@@ -23,6 +24,8 @@ PINK = "#CC79A7"
 SKY = "#56B4E9"
 DARK = "#222222"
 GREY = "#BBBBBB"
+HARM = "#5C1200"
+"""A red so dark that it stands out from the others in grey too."""
 COLOUR_MAP = "cividis"
 _COLOURS = (BLUE, RED, GREEN, DARK, PINK, ORANGE, SKY)
 _MARKERS = "os^Dv<>PX*h"
@@ -58,8 +61,21 @@ _UNITS = {
 }
 
 
+class Picture(Figure):
+    """A figure that a plot has made for itself."""
+
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        """A notebook shows a cell's value, and then each open figure. So this one closes."""
+        if plt.get_backend().endswith("inline"):
+            plt.close(self)
+
+
+def figure(size: tuple[float, float], **settings: Any) -> Figure:
+    return plt.figure(figsize=size, layout="constrained", FigureClass=Picture, **settings)
+
+
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
-    return ax or plt.subplots(figsize=size, layout="constrained")[1]
+    return ax or figure(size).subplots()
 
 
 def line(index: int) -> dict[str, Any]:
@@ -82,16 +98,6 @@ def title(name: str) -> str:
 def literal(text: object) -> str:
     """Text that Matplotlib neither typesets as mathematics nor hides from a legend."""
     return str(text).replace("$", r"\$").lstrip("_")
-
-
-def legend_beside(ax: Axes, **entries: Any) -> None:
-    place = (1.005, 0.5)
-    ax.legend(loc="center left", bbox_to_anchor=place, fontsize="small", frameon=False, **entries)
-
-
-def legend_below(ax: Axes) -> None:
-    place = (0.5, -0.11)
-    ax.legend(loc="upper center", bbox_to_anchor=place, ncols=4, fontsize="small", frameon=False)
 
 
 def binned(values: Real, starts: np.ndarray) -> Real:

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray
 from matplotlib.axes import Axes
@@ -14,9 +13,10 @@ from matplotlib.figure import Figure
 
 from simulator.events.clock import TICKS_PER_S
 from simulator.events.tuning import ASLEEP, RETUNING
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.studies.simulation import Run
 
+PANEL_HEIGHTS = (0.8, 2.4, 1.1, 1, 1.6)
 _MOST_FRAMES = 2500
 _BINS = 250
 
@@ -49,8 +49,8 @@ def timeline(
     stop_s = run.duration_s if stop_s is None else min(stop_s, run.duration_s)
     trace = between(of_group(run, group), run, start_s, stop_s)
     if ax is None:
-        layout = {"height_ratios": [0.8, 2.4, 1.1, 1, 1.6], "layout": "constrained"}
-        figure, ax = plt.subplots(5, sharex=True, figsize=(11, 7.5), **layout)  # type: ignore[call-overload]
+        figure = style.figure((11, 7.5))
+        ax = figure.subplots(5, sharex=True, height_ratios=PANEL_HEIGHTS).tolist()
         figure.suptitle(
             style.literal(_title(run) + f"; group {group} shown" * run.scenario.has_groups)
         )
@@ -65,9 +65,10 @@ def timeline(
         _decisions(trace, panels[2])
         _transmissions(run, trace, panels[3])
     _running_shares(run, panels[4])
+    panels[4].set_xlabel("Time (s)")
     for panel in panels:
-        style.legend_beside(panel)
-    panels[4].set(xlabel="Time (s)", xlim=(start_s, stop_s))
+        panel.set_xlim(start_s, stop_s)
+        legends.beside(panel)
     return panels[0].figure.figure  # the second step leads out of a subfigure
 
 
@@ -194,8 +195,8 @@ def transmissions_s(run: Run, trace: xarray.Dataset) -> tuple[Any, Any]:
 def _transmissions(run: Run, trace: xarray.Dataset, ax: Axes) -> None:
     spans, collisions = transmissions_s(run, trace)
     ax.broken_barh(spans, (0, 1), color=style.SKY, linewidth=0, label="transmitting")
-    ax.broken_barh(collisions, (0, 1.6), color=style.RED, linewidth=0.5, label="harming a primary")
-    ax.set(yticks=[], ylim=(0, 1.7), ylabel="Secondaries")
+    ax.broken_barh(collisions, (0, 1.6), color=style.HARM, linewidth=0.5, label="harming a primary")
+    ax.set(yticks=[], ylim=(0, 1.7), ylabel="Users")
 
 
 def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
@@ -250,7 +251,7 @@ def _in_bins(run: Run, trace: xarray.Dataset, panels: list[Axes]) -> None:
     panels[2].set(ylabel="Share of\nframes", ylim=(0, None))
     for name, label, colour in (
         ("transmit_s", "transmitting", style.SKY),
-        ("collision_s", "harming a primary", style.RED),
+        ("collision_s", "harming a primary", style.HARM),
     ):
         share = style.binned(trace[name].values, starts) / (frames * run.scenario.frame_s)
         panels[3].fill_between(time, share, step="post", color=colour, linewidth=0, label=label)

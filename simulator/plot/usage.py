@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray
 from matplotlib.axes import Axes
@@ -16,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from simulator.core.arrays import Int, runs
 from simulator.events.tuning import RETUNING
-from simulator.plot import style
+from simulator.plot import legends, style
 from simulator.plot.timelines import between, draw_primary, of_group, require_run, transmissions_s
 from simulator.studies.simulation import Run
 
@@ -25,12 +24,13 @@ MOST_USERS = 40
 _MOST_LINES = 7
 _STATES = {
     "not sensing": "white",
-    "busy verdict": style.GREY,
-    "idle verdict": "#CDE8F8",
-    "sent": style.BLUE,
-    "collided": style.ORANGE,
-    "harmed a primary": "#8B1A00",
+    "busy verdict": "#ADADAD",
+    "idle verdict": "#C4E3F6",
+    "sent": "#005A96",
+    "collided": "#C96F00",
+    "harmed a primary": "#3D0C00",
 }
+"""No two are alike in lightness."""
 STATE_COLOURS = ListedColormap(list(_STATES.values()))
 
 
@@ -60,7 +60,7 @@ def channel_use(
         sent, harmful = ("_", "_") if channel else ("transmitting", "harming a primary")
         ax.broken_barh(spans, (channel - 0.15, 0.3), color=style.BLUE, linewidth=0, label=sent)
         band = (channel - 0.35, 0.7)
-        ax.broken_barh(collisions, band, color=style.RED, linewidth=0.5, label=harmful)
+        ax.broken_barh(collisions, band, color=style.HARM, linewidth=0.5, label=harmful)
     refused = trace["decision"].values & (sensed >= 0)
     marks = {"color": style.DARK, "markersize": 4, "label": "sensed busy"}
     ax.plot(trace["time"][refused], sensed[refused], "|", **marks)  # type: ignore[arg-type]
@@ -69,10 +69,15 @@ def channel_use(
         starts_s = trace["time"].values[retuning[:, 0]] - run.scenario.sensing_s
         spans = np.column_stack([starts_s, np.diff(retuning) * run.scenario.frame_s])
         height = (-0.5, run.scenario.channels)
-        shade: Any = {"color": style.ORANGE, "alpha": 0.25, "linewidth": 0}
+        shade: Any = {
+            "facecolor": "none",
+            "edgecolor": style.ORANGE,
+            "hatch": "////",
+            "linewidth": 0,
+        }
         ax.broken_barh(spans.tolist(), height, label="hand-off", **shade)
     ax.set(xlabel="Time (s)", ylabel="Licensed channel", xlim=(start_s, stop_s))
-    style.legend_beside(ax)
+    legends.beside(ax)
     return ax
 
 
@@ -104,9 +109,8 @@ def user_timelines(
     table = between(run.users, run, start_s, stop_s).isel(user=chosen)
     panels = 2 if run.scenario.demand else 1
     size = (11, panels * (1.6 + min(len(chosen), MOST_USERS) / 16) + 0.6)
-    figure, axes = plt.subplots(
-        panels, sharex=True, squeeze=False, figsize=size, layout="constrained"
-    )
+    figure = style.figure(size)
+    axes = figure.subplots(panels, sharex=True, squeeze=False)
     draw_states(run, table, axes[0, 0])
     if run.scenario.demand:
         _queues(run, table, axes[1, 0])
@@ -131,7 +135,7 @@ def user_states(users: xarray.Dataset) -> Int:
 def draw_states(run: Run, users: xarray.Dataset, ax: Axes) -> None:
     _rows(run, users, user_states(users), ax, cmap=STATE_COLOURS, vmin=0, vmax=len(_STATES) - 1)
     keys = [Patch(facecolor=x, edgecolor=style.DARK, label=name) for name, x in _STATES.items()]
-    style.legend_beside(ax, handles=keys)
+    legends.beside(ax, handles=keys)
 
 
 def _queues(run: Run, users: xarray.Dataset, ax: Axes) -> None:
@@ -149,7 +153,7 @@ def _queues(run: Run, users: xarray.Dataset, ax: Axes) -> None:
         ax.step(ends_s, queues[:, place], where="post", **look)
     ax.set(ylabel="Packets in the queue", ylim=(0, None))
     ax.locator_params(axis="y", integer=True)
-    style.legend_beside(ax)
+    legends.beside(ax)
 
 
 def _rows(run: Run, users: xarray.Dataset, values: Any, ax: Axes, **look: Any) -> Any:
