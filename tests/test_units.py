@@ -103,3 +103,22 @@ def test_no_level_is_ignored_or_made_up():
         sim.Places(path_loss="uma", exponent=3)
     scenario = placed("uma", [(100, 0)], primaries=[sim.Primary(transmit_dbm=40)])
     assert "received_dbm" not in sim.sweep(scenario, duration_s=1)
+
+
+def test_a_mix_of_a_peak_and_a_mean_snr_trains_over_the_spans_of_both():
+    from simulator.learning.fitting import default_span_db
+
+    radar = sim.signals.Radar(peak_snr=True)
+    mix = sim.signals.Mix([radar, "gaussian"])
+    scenario = sim.Scenario(users=2, samples=2000, sample_rate_hz=10e6, signal=mix, snr_db=25)
+    of_radar, of_noise, of_both = (
+        default_span_db(scenario.replace(signal=signal).world, scenario.detector)
+        for signal in (radar, "gaussian", mix)
+    )
+    assert of_both == (of_noise[0], of_radar[1])
+    assert sim.sweep(scenario, trials=300)["pd"] > 0.9
+    assert sim.sweep(scenario, signal=sim.signals.Shifted(mix, 0.1), detector="energy")["pd"] > 0.9
+    with pytest.raises(ValueError, match="its SNR is a peak"):
+        sim.signals.ExactPower(mix)
+    with pytest.raises(ValueError, match="a peak for some parts"):
+        scenario.replace(received_dbm=-90, noise_figure_db=5)

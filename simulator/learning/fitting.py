@@ -18,8 +18,8 @@ from simulator.detectors.fitted import Fit
 from simulator.detectors.reception import Reporting
 from simulator.learning.arrivals import Arrivals, Batches, simulated
 from simulator.sampling.sampler import Sampler
-from simulator.sampling.world import World
-from simulator.signals.drawing import waveforms
+from simulator.sampling.world import Frontend, World
+from simulator.signals.drawing import Signal, has_peak_snr, pure_parts, waveforms
 
 REFERENCE_TRIALS = 256
 MOST_FEATURE_VALUES = 2**29
@@ -190,9 +190,15 @@ def default_span_db(world: World, detector: Detector) -> tuple[float, float]:
         needed += np.ptp(frontend.noise.level(np.array([False, True])))
     low_db, high_db = to_db([ideal, needed]) + _SPAN_DB
     low_db -= detector.features.narrowband_gain_db
-    if world.propagation and getattr(world.propagation.signal, "snr_bandwidth_hz", None):
-        # Such an SNR is a peak, and the mean power lies far below it.
-        signal = world.propagation.signal_for("fit", frontend.real)
-        some = waveforms(signal, Streams(0).rng("span"), 64, frontend.samples, frontend.real)
-        low_db, high_db = (low_db, high_db) - to_db(np.median(mean_power(some)))
+    if world.propagation and has_peak_snr(world.propagation.signal):
+        parts = pure_parts(world.propagation.signal_for("fit", frontend.real))
+        means_db = [_usual_mean_db(part, frontend) if has_peak_snr(part) else 0 for part in parts]
+        low_db -= max(means_db)
+        high_db -= min(means_db)
     return round(2 * low_db) / 2, min(round(2 * high_db) / 2, 100)
+
+
+def _usual_mean_db(signal: Signal, frontend: Frontend) -> float:
+    """Where the SNR is a peak, the mean power lies far below it."""
+    some = waveforms(signal, Streams(0).rng("span"), 64, frontend.samples, frontend.real)
+    return float(to_db(np.median(mean_power(some))))

@@ -25,6 +25,8 @@ from simulator.signals.drawing import (
     Signal,
     drawn_energies,
     from_bank,
+    has_peak_snr,
+    pure_parts,
     waveforms,
     window_energies,
 )
@@ -48,6 +50,10 @@ class _Combination(Signal):
     @property
     def available(self) -> float:
         return min(map(available, self.parts))
+
+    @property
+    def pure_parts(self) -> list[Signal]:
+        return [pure for part in self.parts for pure in pure_parts(part)]
 
     @property
     def snr_bandwidth_hz(self) -> float | None:
@@ -125,7 +131,7 @@ class ExactPower(_Combination):
         return 1
 
     def __post_init__(self) -> None:
-        if self.snr_bandwidth_hz:
+        if has_peak_snr(self):
             raise ValueError("signal: its SNR is a peak, which scaling each window would undo")
 
     def prepared(self, sample_rate_hz: float, purpose: Purpose, real: bool) -> ExactPower:

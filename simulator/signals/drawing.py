@@ -58,6 +58,16 @@ class Cut(NamedTuple):
         return tuple(self.edges.tolist()), self.real, self.is_spectral
 
 
+def pure_parts(signal: Any) -> list[Any]:
+    """The signals that it is combined from, or else itself."""
+    return getattr(signal, "pure_parts", [signal])
+
+
+def has_peak_snr(signal: Any) -> bool:
+    """Whether `snr_db` is the peak power of any of those, and not the mean."""
+    return any(getattr(part, "snr_bandwidth_hz", None) for part in pure_parts(signal))
+
+
 def waveforms(signal: Signal, rng: Generator, trials: int, samples: int, real: bool) -> Complex:
     """`signal.samples`, checked, and made real if the scenario is."""
     values = returned("signal: `samples`", signal.samples(rng, trials, samples), (trials, samples))

@@ -14,7 +14,14 @@ from simulator.core.arrays import Bool, Complex, power
 from simulator.core.models import is_built_in
 from simulator.core.randomness import Streams
 from simulator.recordings.replay import available
-from simulator.signals.drawing import Cut, Signal, drawn_energies, energies_in, waveforms
+from simulator.signals.drawing import (
+    Cut,
+    Signal,
+    drawn_energies,
+    energies_in,
+    has_peak_snr,
+    waveforms,
+)
 
 _BANK_WAVEFORMS = 8192
 _CACHED_SAMPLES = 2**18
@@ -65,5 +72,5 @@ def _bank(
     )
     # The bank's own sampling error would otherwise shift every SNR alike.
     energies = power(bank).sum(axis=(1, 3)).mean(axis=0)
-    is_by_peak = [bool(getattr(signal, "snr_bandwidth_hz", None)) for signal in signals]
+    is_by_peak = [has_peak_snr(signal) for signal in signals]
     return bank * np.where(is_by_peak, 1, np.sqrt(edges[-1] / energies))[:, None]
