@@ -84,7 +84,9 @@ class Liars(Falsifier, PowerFalsifier):
         return list(self.users if isinstance(self.users, tuple) else range(self.users))
 
     def require(self, setting: Setting) -> None:
-        last = max(self.users, default=0) if isinstance(self.users, tuple) else self.users - 1
+        if isinstance(self.users, int) and self.users > setting.users:
+            raise ValueError(f"{self.users} liars cannot be among the {setting.users} users")
+        last = max(self.indices, default=0)
         if last >= setting.users:
             raise ValueError(
                 f"user {last} is not among the {setting.users} users, who count from 0"

@@ -79,12 +79,14 @@ def test_a_notebook_gets_the_first_view_at_once():
 @contextmanager
 def served(folder):
     (folder / "mine.py").write_text(FILE)
-    command = [sys.executable, "-m", "simulator", "explore", "mine.py", "--no-browser"]
+    # A job in the background ignores Ctrl+C, and so would this child of it.
+    code = "from signal import *; signal(SIGINT, default_int_handler); from simulator.cli import main; main()"
+    command = [sys.executable, "-c", code, "explore", "mine.py", "--no-browser"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process, re.search(r"http://localhost:\d+", process.stdout.readline())[0]
         finally:
-            process.send_signal(signal.SIGTERM)
+            process.kill()
 
 
 @pytest.fixture
@@ -125,6 +127,7 @@ def test_the_page_in_a_browser(page, tmp_path):
         page.screenshot(path=tmp_path / "two.png")
 
         page.get_by_role("slider").first.press("ArrowLeft")
+        expect(page.locator(".bk-slider-title").first).to_have_text("Users: 1")
         page.get_by_label("Compare with").select_option("mme")
         expect(page.locator(".refusal")).to_contain_text(re.compile("mme.*2"))
         expect(page.locator("img:visible")).to_have_count(0)
@@ -134,6 +137,11 @@ def test_the_page_in_a_browser(page, tmp_path):
         expect(status).to_contain_text("Ready")
         expect(page.locator(".refusal")).to_be_hidden()
         expect(page.locator("img:visible")).to_have_count(3)
+
+        page.get_by_label("Compare with").select_option("detectnet")  # which trains for minutes
+        expect(status).to_contain_text(re.compile("Training|Learning"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
     assert [
         url for url in requested if not url.startswith((address, f"blob:{address}", "data:"))
     ] == []

@@ -81,6 +81,21 @@ def test_flags_build_a_network(command):
     assert [row["attack__users"] for row in rows] == [0, 1]
 
 
+def test_a_sweep_over_time_shows_the_harm_beside_the_gain(command):
+    from simulator.cli.outputs import draw_sweep
+
+    rows = json.loads(command("sweep --detector energy --licensed-channels 1 3 --duration-s 5 --json --plot p.png"))  # fmt: skip
+    assert [row["licensed_channels"] for row in rows] == [1, 3]
+    result = sim.sweep(SMALL, mac=["aloha", "csma"], demand="poisson", duration_s=5)
+    axes = draw_sweep(plot, result).axes
+    assert [ax.get_ylabel().split()[0] for ax in axes] == ["Detection", "Interference", "Hole", "Mean"]  # fmt: skip
+    assert axes[0].lines[0].get_linestyle() == "None"
+
+
+def test_motion_alone_adds_no_shadowing(command):
+    assert "Places(shadowing_db=0)" in command("run --detector energy --speed-mps 1 --duration-s 1")
+
+
 def test_a_flag_keeps_the_rest_of_the_part_that_it_changes(command, tmp_path):
     (tmp_path / "mine.py").write_text("import simulator as s\nscenario = s.Scenario(detector='energy', demand=s.demand.Poisson(airtime_s=0.3))")  # fmt: skip
     assert "Poisson(packets_per_s=2, airtime_s=0.3)" in command("run mine.py --packets-per-s 2")
@@ -124,7 +139,9 @@ def test_scan_and_a_recorded_primary(command):
         ("run --pd 0.9 --pfa 0.2", "either --pd or --pfa"),
         ("run --clusters 2 --cooperation alone", "leave out --cooperation"),
         ("run --licensed-channels 0", "--licensed-channels"),
-        ("run --bits 2", "bits"),
+        ("run --bits 2", '"fused"'),
+        ("run --liars 9", "9 liars"),
+        ("run --clusters 0", "--clusters"),
         ("explore --port 70000", "port"),
         ("scan absent.cu8", "no such file"),
         ("leaderboard --condition whte", "'white'"),

@@ -127,9 +127,8 @@ def sweep(
     """
     check_outputs((plot, PICTURES), (out, results.SUFFIXES))
     with redirect_stdout(sys.stderr):
-        flags = flags or Flags()
-        scenario = flags.with_channels(inputs.base_scenario(file))
-        axes = flags.fields(scenario)
+        scenario = inputs.base_scenario(file)
+        axes = (flags or Flags()).fields(scenario)
         result = sim.sweep(
             scenario,
             trials=trials,
@@ -143,6 +142,9 @@ def sweep(
             device=device,
             **axes,
         )
+    if "traffic" in axes:
+        counts = [len(traffics) for traffics in axes["traffic"]]
+        result = result.assign_coords(traffic=counts).rename(traffic="licensed_channels")
     if out:
         sim.save(result, out)
     if json:

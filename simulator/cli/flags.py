@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 from cyclopts import Parameter
@@ -16,12 +17,13 @@ from simulator.scenario.refusals import MAX_PRIMARIES
 T = TypeVar("T")
 Many = Annotated[list[T] | None, Parameter(consume_multiple=True)]
 _Channels = Annotated[Count, Field(le=MAX_PRIMARIES)]
+_OPEN_GROUND = Places(shadowing_db=0)
 _NESTED: dict[str, tuple[str, dict[str, Any]]] = {
     "bits": ("detector__bits", {}),
     "link_loss": ("link__loss", {}),
     "liars": ("attack__users", {"attack": attacks.Liars()}),
     "shadowing_db": ("places__shadowing_db", {"places": Places()}),
-    "speed_mps": ("mobility__speed_mps", {"mobility": "random-waypoint", "places": Places()}),
+    "speed_mps": ("mobility__speed_mps", {"mobility": "random-waypoint", "places": _OPEN_GROUND}),
     "packets_per_s": ("demand__packets_per_s", {"demand": "poisson"}),
     "clusters": ("cooperation__count", {}),
 }
@@ -54,7 +56,7 @@ class Flags:
         link_loss: The share of reports that are lost.
         liars: How many users report the opposite of what they find.
         shadowing_db: Give the users places, with shadowing of this deviation.
-        speed_mps: Give them places, and let them move between random waypoints.
+        speed_mps: Let them move between random waypoints, so that their path loss changes.
         cooperation: Who shares a verdict: a name from `coopsense list`.
         clusters: Split the users into so many groups.
         licensed_channels: How many there are, each with the traffic of the first.
@@ -93,18 +95,11 @@ class Flags:
     packets_per_s: float | None = None
     perfect_sensing: bool | None = None
 
-    def with_channels(self, scenario: Scenario) -> Scenario:
-        """Apart from the other flags, since a sweep would take a list of traffics for an axis."""
-        if self.licensed_channels is None:
-            return scenario
-        count = checked("--licensed-channels", self.licensed_channels, _Channels)
-        return scenario.replace(traffic=scenario.traffics[:1] * count)
-
     def applied_to(self, scenario: Scenario) -> Scenario:
         fields = self.fields(scenario)
         if len(fields.get("snr_db", ())) == 1:
             (fields["snr_db"],) = fields["snr_db"]
-        return self.with_channels(scenario).replace(**fields)
+        return scenario.replace(**fields)
 
     def fields(self, scenario: Scenario) -> dict[str, Any]:
         """The flags that were set, as changes to this scenario or as axes."""
@@ -113,8 +108,10 @@ class Flags:
             raise ValueError("--clusters sets the cooperation, so leave out --cooperation")
         if {"pd", "pfa"} <= given.keys():
             raise ValueError("a threshold holds either --pd or --pfa, so leave one out")
-        given.pop("licensed_channels", None)
+        if "licensed_channels" in given:
+            given["traffic"] = _each(partial(_traffics, scenario), given.pop("licensed_channels"))
         if "clusters" in given:
+            _each(lambda count: checked("--clusters", count, Count), given["clusters"])
             given["cooperation"] = network.Clusters(1)
         for flag, (name, parts) in _NESTED.items():
             if flag in given:
@@ -133,13 +130,19 @@ class Flags:
         return recordings.read_samples(name, format=self.format) if "." in name else name
 
 
+def _traffics(scenario: Scenario, count: int) -> list[Any]:
+    if scenario.primaries:
+        raise ValueError("--licensed-channels: the scenario's primaries already say which they use")
+    return [scenario.traffics[0]] * checked("--licensed-channels", count, _Channels)
+
+
 def _each(convert: Any, value: Any) -> Any:
     return list(map(convert, value)) if isinstance(value, list) else convert(value)
 
 
 def _as_axes() -> Any:
     """The same flags, each taking a list of values."""
-    as_they_are = ("snr_db", "format", "real_samples", "licensed_channels", "perfect_sensing")
+    as_they_are = ("snr_db", "format", "real_samples", "perfect_sensing")
     axes: list[Any] = [
         (name, kind if name in as_they_are else Many[get_args(kind)[0]], None)  # type: ignore[misc]
         for name, kind in get_type_hints(Flags, include_extras=True).items()

@@ -23,7 +23,7 @@ PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 _MOST_ROWS = 20
 _SCAN_TABLES: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "found_emissions": (
-        "Emissions",
+        "Emissions and steady lines",
         "strongest",
         lambda x: x.snr_db - 1000 * (x.kind != "emission"),
     ),
@@ -104,18 +104,19 @@ def _digits(name: str, value: Any) -> Any:
 
 
 def draw_sweep(plots: Any, result: Any) -> Any:
-    """The main variable against the SNR, or else against the longest axis."""
-    main = "hole_utilization" if "hole_utilization" in result else "pd"
+    """Against the SNR, or else against the longest axis. Airtime alone would hide its cost."""
     sizes = result["pd"].sizes
-    if sizes:
-        x = max(
-            sizes,
-            key=lambda name: (sizes[name] > 1, name == results.level_axis(result), sizes[name]),
-        )
-        return plots.curves(result, main, x)
-    if main == "pd":
-        return plots.roc(result)
-    return plots.curves(result.expand_dims("point"), main, "point")
+    level = results.level_axis(result)
+    x = max(sizes, key=lambda name: (sizes[name] > 1, name == level, sizes[name]), default=None)
+    if "hole_utilization" not in result:
+        return plots.curves(result, "pd", x) if x else plots.roc(result)
+    has_packets = result["packets_arrived"].any()
+    names = ["pd", "interference", "hole_utilization"]
+    names.append("packet_delay_s" if has_packets else "throughput")
+    figure = plots.style.figure((11, 8))
+    for ax, name in zip(figure.subplots(2, 2).flat, names, strict=True):
+        plots.curves(result if x else result.expand_dims("point"), name, x or "point", ax)
+    return figure
 
 
 def print_json(value: Any) -> None:

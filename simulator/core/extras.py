@@ -17,6 +17,6 @@ def importing(extra: str, feature: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MissingExtra(
-            f'{feature} needs the extra "{extra}". In the coopsense folder, run: '
-            f'pip install ".[{extra}]" ({error})'
+            f'{feature} needs the extra "{extra}" ({error}). In a clone of coopsense, run '
+            f'pip install ".[{extra}]", or elsewhere pip install "coopsense[{extra}] @ GIT_URL"'
         ) from None

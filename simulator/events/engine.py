@@ -170,7 +170,7 @@ class Engine:
                 wait = 0
                 verdicts = self._acknowledge(frame, opening, chosen, says_busy)
             if policies:
-                self.channels = list(map(operator.call, policies, verdicts))
+                self.channels = list(map(operator.call, policies, verdicts, strict=True))
         if chosen:
             self._settle(0, opening, chosen, says_busy)
 
@@ -219,7 +219,7 @@ class Engine:
         self._outcome = self.ledger.outcome(frame, chosen, says_busy)
         if not self._policies:
             return []
-        return list(map(Outcome, *(column.tolist() for column in self._outcome[0])))
+        return list(map(Outcome, *(column.tolist() for column in self._outcome[0]), strict=True))
 
     def _worth_working_ahead(self, sensed: Sensed) -> Bool:
         """The channels on which this block would have been cheaper that way than on demand."""

@@ -88,7 +88,7 @@ class Runs:
             )
 
         rows = zip(delays, self.pools["packet_delay_s"].grid, strict=True)
-        share = self._pool("", [list(map(beyond, *row)) for row in rows]).estimate()
+        share = self._pool("", [list(map(beyond, *row, strict=True)) for row in rows]).estimate()
         low = together.quantile(_PERCENTILE - (share.high - share.value))
         high = together.quantile(_PERCENTILE + (share.value - share.low))
         # Their law ends at the longest delay seen, so the end is also raised as the mean's is.

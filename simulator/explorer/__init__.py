@@ -44,7 +44,7 @@ def serve(scenario: Scenario, file: Path | None, seed: int, port: int, opens_bro
     origin = f'runpy.run_path({str(file)!r})["scenario"]' if file else "sim.Scenario()"
     choices = Choices(scenario, origin, Streams(seed).seed)
     panel = _panel()
-    from simulator.explorer.page import Page
+    from simulator.explorer.page import CLOSING, Page
 
     def new_page() -> Any:
         page = Page(choices)
@@ -60,6 +60,7 @@ def serve(scenario: Scenario, file: Path | None, seed: int, port: int, opens_bro
         server.io_loop.add_callback(server.show, "/")
     with suppress(KeyboardInterrupt):
         server.io_loop.start()
+    CLOSING.set()
 
 
 def _panel() -> Any:

@@ -67,6 +67,7 @@ class Choices:
             *["import runpy", ""] * self.origin.startswith("runpy"),
             "import simulator as sim",
             "",
+            *["# `scenario` is what you gave to explore."] * (self.origin == "scenario"),
             f"chosen = {self.origin}{changed}",
             f"detectors = [chosen.detector{rival}]",
             "for detector in detectors:",

@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from bokeh.models import CustomJSTickFormatter
 from panel import widgets
 
 from simulator import channels, detectors, noise, signals
 from simulator.core.display import label, shown
 from simulator.explorer.choices import Choices
 
-_WIDTH = 210
+_WIDTH = 190
 _STOPS: dict[str, tuple[str, tuple[float, ...]]] = {
     "users": ("Users", (*range(1, 11), 12, 16, 24, 32)),
     "samples": ("Samples", (50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)),
     "pfa": ("Pfa", (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)),
+    "sample_rate_hz": ("Samples per second", (1e5, 2e5, 1e6, 2e6, 6e6, 10e6, 20e6)),
 }
 _MENUS: dict[str, Any] = {
     "detector": detectors.CATALOG,
@@ -31,7 +33,10 @@ class Controls:
         self._choices = choices
         start = choices.start
         snrs_db = choices.snrs_db
-        self.sliders = {name: _slider(name, getattr(start, name)) for name in _STOPS}
+        self._stops = {name: sorted({*x[1], getattr(start, name)}) for name, x in _STOPS.items()}
+        self.sliders = {
+            name: _slider(name, x, getattr(start, name)) for name, x in self._stops.items()
+        }
         self.sliders["snr_db"] = widgets.FloatSlider(
             label="SNR (dB)",
             start=snrs_db[0],
@@ -46,7 +51,9 @@ class Controls:
         self._first = self._values()
 
     def rows(self) -> list[list[Any]]:
-        sliders = [self.sliders[name] for name in ("users", "snr_db", "samples", "pfa")]
+        sliders = [
+            self.sliders[name] for name in ("users", "snr_db", "samples", "pfa", "sample_rate_hz")
+        ]
         detector, *others = self.menus.values()
         return [sliders, [detector, self.rival, *others]]
 
@@ -63,13 +70,18 @@ class Controls:
         return replace(self._choices, changes=changes, rival=rival)
 
     def _values(self) -> dict[str, Any]:
-        return {name: control.value for name, control in (self.sliders | self.menus).items()}
+        places = {name: slider.value_throttled for name, slider in self.sliders.items()}
+        values = places | {name: stops[places[name]] for name, stops in self._stops.items()}
+        return values | {name: menu.value for name, menu in self.menus.items()}
 
 
-def _slider(name: str, value: float) -> Any:
-    title, stops = _STOPS[name]
-    options = {shown(stop): stop for stop in sorted({*stops, value})}
-    return widgets.DiscreteSlider(label=title, options=options, value=value, width=_WIDTH)
+def _slider(name: str, stops: list[float], value: float) -> Any:
+    """The browser writes its label. Panel's DiscreteSlider asks the server, and can fall behind."""
+    texts = CustomJSTickFormatter(
+        args={"texts": list(map(shown, stops))}, code="return texts[tick]"
+    )
+    place = {"end": len(stops) - 1, "value": stops.index(value)}
+    return widgets.IntSlider(label=_STOPS[name][0], format=texts, width=_WIDTH, **place)
 
 
 def _menu(name: str, model: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import html
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,6 +22,8 @@ from simulator.studies.simulation import Run
 
 _WORKER = ThreadPoolExecutor(1)
 """One for all pages, since the caches of trained models are not made for threads."""
+CLOSING = threading.Event()
+"""Ends the work under way, which Python would otherwise wait for."""
 _LOOK_EVERY_S = 0.2
 _PICTURES = {
     "timeline 0": "The first detector's run over time",
@@ -43,8 +46,8 @@ class Page:
         self._views = Views()
         self._wanted = choices
         self._step = ("Starting", 0, 0)
-        self._status = pane.Str("Starting", css_classes=["status"], width=210)
-        self._bar = panel.indicators.Progress(width=440, visible=False, align="center")
+        self._status = pane.Str("Starting", css_classes=["status"], width=190)
+        self._bar = panel.indicators.Progress(width=400, visible=False, align="center")
         self._refusal = pane.HTML(css_classes=["refusal"], styles=_ALERT, visible=False)
         self._python = pane.Str(css_classes=["python"], styles=_CODE, width=WIDTH)
         self._metrics = [
@@ -88,14 +91,13 @@ class Page:
         except _Outdated:
             return
         except Exception as error:  # the user's own code may raise anything
-            is_refusal = isinstance(error, ValueError)
-            self._finish(str(error) if is_refusal else f"{type(error).__name__}: {error}")
+            self._finish(_explained(error, choices))
         else:
             self._finish(None)
 
     async def _next(self, parts: Iterator[tuple[str, Any]], choices: Choices) -> Any:
         def watcher(title: str, done: int, total: int) -> None:
-            if self._wanted is not choices:
+            if self._wanted is not choices or CLOSING.is_set():
                 raise _Outdated
             self._step = (title, done, total)
 
@@ -138,6 +140,17 @@ class Page:
         self._status.object = "Refused" if refusal else "Ready"
 
 
+def _explained(error: Exception, choices: Choices) -> str:
+    if not isinstance(error, ValueError):
+        return f"{type(error).__name__}: {error}"
+    if choices.start.trained and "detector" not in choices.changes:
+        return f"{error}. Here, a name from the Detector menu trains anew"
+    return str(error)
+
+
 def _table(run: Run) -> str:
+    title = run.label
+    if run.scenario.noise_figure_db is not None and isinstance(run.scenario.snr_db, float):
+        title += f" at {run.scenario.snr_db + run.scenario.noise_dbm:.1f} dBm"
     rows = [row[:3] for row in summary.in_words(run.metrics, run.scenario)]
-    return f"<h3>{html.escape(run.label)}</h3>{html_rows(rows, summary.HEADINGS[:3])}"
+    return f"<h3>{html.escape(title)}</h3>{html_rows(rows, summary.HEADINGS[:3])}"

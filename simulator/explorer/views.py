@@ -16,8 +16,8 @@ from simulator.plot.timelines import PANEL_HEIGHTS
 from simulator.studies.simulation import Run, simulate
 from simulator.studies.sweep import sweep
 
-WIDTH = 1120
-"""Of all plots side by side, in pixels."""
+WIDTH = 1060
+"""Of all plots side by side, in pixels. A notebook has room for that."""
 _DPI = 100
 _MARGINS = {"left": 70, "right": 14, "bottom": 46, "top": 10}
 _LABEL_GAPS = (50, 26)

@@ -20,7 +20,7 @@ from simulator.studies.results import confusion, level_axis
 
 Overlays = Mapping[str, Callable[[Any], Any]]
 _MOST_LINES = 40
-_NAMED_BY_VALUE = {"detector", "signal", "channel", "noise", "cooperation", "policy"}
+_NAMED_BY_VALUE = {"detector", "signal", "channel", "noise", "cooperation", "policy", "mac"}
 
 
 def _variable(result: xarray.Dataset, name: str, *dimensions: str) -> xarray.DataArray:
@@ -71,7 +71,15 @@ def _caption(dimension: str, value: Any) -> str:
     patterns = {"snr_db": "{} dB", "users": "1 user" if value == 1 else "{} users"}
     patterns |= {"received_dbm": "{} dBm received", "transmit_dbm": "{} dBm sent"}
     patterns |= {"target_pfa": "Pfa {}", "target_pd": "Pd {}", "samples": "{} samples"}
+    patterns |= {"detector__bits": "{} bits", "attack__users": "{} lying"}
+    patterns |= {"cooperation__count": "{} clusters", "mobility__speed_mps": "{} m/s"}
+    patterns |= {"demand__packets_per_s": "{} packets/s", "licensed_channels": "{} channels"}
     return patterns.get(dimension, f"{dimension.replace('__', ' ')} = {{}}").format(shown(value))
+
+
+def _suit_as_ticks(values: Any) -> bool:
+    """They are few, and far enough apart for their labels."""
+    return len(values) <= 8 and all(20 * np.diff(np.sort(values)) >= np.ptp(values))
 
 
 def _has_undecided(part: xarray.Dataset) -> bool:
@@ -127,21 +135,20 @@ def curves(
         part = part.sortby(x) if numeric else part
         look = style.line(index)
         places = part[x].values if numeric else list(map(style.literal, part[x].values))
+        if not numeric:  # nothing lies between two names
+            look |= {"linestyle": "", "markersize": 7}
         ax.plot(places, part[y], label=label, **look)
         if f"{y}_low" in part:
-            ax.fill_between(
-                places,
-                part[f"{y}_low"],
-                part[f"{y}_high"],
-                color=look["color"],
-                alpha=0.2,
-                linewidth=0,
-            )
+            interval = (places, part[f"{y}_low"], part[f"{y}_high"])
+            if numeric:
+                ax.fill_between(*interval, color=look["color"], alpha=0.2, linewidth=0)
+            else:
+                ax.vlines(*interval, color=look["color"], linewidth=1)
         if _has_undecided(part) and f"{y}_overall" in part:
             ax.plot(places, part[f"{y}_overall"], label=f"{label}, overall", **_overall(look))
     ax.set(xlabel=style.title(x), ylabel=style.title(y))
     smooth: Any = result[x].values
-    if result[x].dtype.kind in "iu" and len(smooth) <= 8:
+    if result[x].dtype.kind in "iu" and _suit_as_ticks(smooth):
         ax.set_xticks(smooth)
     elif result[x].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -47,6 +47,11 @@ _TITLES = {
     "packet_delay_p95_s": "95th percentile of the packet delay (s)",
     "fairness": "Jain's fairness index",
     "delivered_per_s": "Packets delivered in a second",
+    "mac": "MAC",
+    "detector bits": "Bits in a report",
+    "attack users": "Liars",
+    "cooperation count": "Clusters",
+    "demand packets_per_s": "Packets that each user gets in a second",
     "outage": "Share of drops below the target Pd",
 }
 _UNITS = {

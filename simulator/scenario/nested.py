@@ -8,7 +8,7 @@ from typing import Any
 
 from simulator.core.display import label
 from simulator.core.validation import checked, naming, suggest
-from simulator.detectors import Model
+from simulator.detectors import Detector, Model
 
 SEPARATOR = "__"
 
@@ -92,4 +92,6 @@ def _settings(model: Any) -> list[str]:
 
 
 def _lacks(model: Any, name: str) -> str:
+    if name == "bits" and isinstance(model, Detector):
+        return f'{model.label} sends no levels, as the detector "fused" does'
     return f"{type(model).__name__} has no such field. {suggest(name, _settings(model))}"

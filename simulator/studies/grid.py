@@ -96,7 +96,7 @@ def _why_idle(name: str, point: Scenario, over_time: bool) -> str | None:
         case "train_snr_db" if (point.trained and point.trained.has_weights) or not learns:
             return "there is no classifier left to train"
         case "traffic" | "policy" | "handoff_s" | "frame_s" | "mac" | "demand" if not over_time:
-            return "independent trials have no time. Use duration_s instead of trials"
+            return "independent trials have no time. Use duration_s (--duration-s) instead"
         case "policy" | "handoff_s" if point.channels == 1 and is_built_in(getattr(point, root)):
             return "there is only one licensed channel"
         case "places" if name.endswith("primary_m") and point.primaries:

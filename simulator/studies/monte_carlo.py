@@ -55,7 +55,7 @@ class Counts(NamedTuple):
         return int(np.sum(self.by_rank))
 
     def plus(self, other: Counts) -> Counts:
-        return Counts(*map(np.add, self, other))
+        return Counts(*map(np.add, self, other, strict=True))
 
     def sums(self, overall: bool) -> Sums:
         """The rate of busy verdicts. Overall, an undecided trial is one of them."""

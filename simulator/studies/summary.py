@@ -32,11 +32,11 @@ _WORDS: dict[str, tuple[str, Callable[[float], str]]] = {
     "interference": ("Busy time interfered with", _percent),
     "detection_delay_s": ("Time to notice a primary's return", _time),
     "report_time_s": ("Time that reporting takes", _time),
-    "throughput": ("Throughput (airtime in each second)", _time),
+    "throughput": ("Throughput (airtime over all time)", _percent),
     "fairness": ("Fairness (1 is equal shares)", _number),
     "collision_rate": ("Transmissions that collided", _percent),
     "packet_delay_s": ("Mean packet delay", _time),
-    "packet_delay_p95_s": ("Delay that 95 % of packets keep", _time),
+    "packet_delay_p95_s": ("95th percentile of that delay", _time),
     "drop_rate": ("Packets dropped", _percent),
 }
 

@@ -120,7 +120,7 @@ def check_point(scenario: Scenario, duration_s: float | None, drops: int) -> Non
     elif scenario.untrained.memory:
         raise ValueError(
             f"detector: {scenario.detector.label} remembers earlier frames, so independent "
-            "trials cannot measure it. Use duration_s instead of trials"
+            "trials cannot measure it. Use duration_s (--duration-s) instead of trials"
         )
 
 
