@@ -56,7 +56,7 @@ if __name__ == "__main__":
         address = re.search(r"http://localhost:\d+", server.stdout.readline())[0]
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1160, "height": 800})
+            page = browser.new_page(viewport={"width": 1100, "height": 800})
             measured = list(rows(page, address))
         print(markdown_table(["Detectors", "The metrics, s", "All plots, s"], measured))
     finally:

@@ -19,10 +19,14 @@ def captures():
 
 
 @pytest.fixture
-def device():
+def device(monkeypatch):
     """A GPU if there is one. Otherwise "cpu:0", which takes the same code."""
     import torch
 
+    def refuse(*_, **__):
+        raise TypeError("on a GPU, NumPy could not read this tensor")
+
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
     return "cuda" if torch.cuda.is_available() else "cpu:0"
 
 

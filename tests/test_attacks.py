@@ -41,7 +41,7 @@ def test_attacks_combine():
     assert agrees(sim.sweep(NEVER.replace(attack=several)), "pfa", 1 - 0.8 * 0.5 * 0.75, np.inf)
     with pytest.raises(ValueError, match="attack: only one"):
         SMALL.replace(attack=[Emulator(), Emulator()])
-    with pytest.raises(ValueError, match="attack: user 3"):
+    with pytest.raises(ValueError, match="attack: 4 liars cannot be among the 3"):
         SMALL.replace(attack=[Emulator(), Liars(4)])
 
 

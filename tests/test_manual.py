@@ -122,6 +122,7 @@ def rows_of(printed):
     return [line.strip("| ").split(" | ") for line in printed.splitlines() if line.startswith("|")]
 
 
+@pytest.mark.slow
 def test_the_ig_dnn_script_gives_the_documented_figures(tmp_path, capsys):
     script("ig_dnn_paper")["main"](tmp_path, trials=2000, repeats=2)
     rows = rows_of(capsys.readouterr().out)
@@ -136,6 +137,7 @@ def test_the_ig_dnn_script_gives_the_documented_figures(tmp_path, capsys):
     assert drawn == {f"ig_dnn_figure_{n}" for n in range(4, 10)}
 
 
+@pytest.mark.slow
 def test_the_ensemble_script_gives_the_documented_figures(tmp_path, capsys):
     script("ensemble_paper")["main"](tmp_path, trials=1000)
     rows = rows_of(capsys.readouterr().out)
