@@ -42,7 +42,9 @@ def main(signal_file, idle_file, detectors=DETECTORS, trials=4000, folder=Path("
         result[["independent_busy", "independent_idle"]].isel(detector=0, drop=True).to_dataframe()
     )
     named = result.assign_coords(noise=["recorded noise", "Gaussian noise"])
-    sim.plot.curves(named, "pd", "detector").figure.savefig(folder / "real_noise.png")
+    ax = sim.plot.curves(named, "pd", "detector")
+    ax.legend(loc="lower right")
+    ax.figure.savefig(folder / "real_noise.png")
     return result
 
 

@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from dataclasses import replace
 
+import param
 import psutil
 import pytest
 from helpers import SMALL
@@ -65,6 +66,15 @@ def test_untouched_controls_change_nothing_of_an_unusual_scenario():
     controls = Controls(Choices(scenario, "scenario", 0))
     assert controls.choices().scenarios() == [scenario]
     assert [menu.value for menu in controls.menus.values()] == ["energy", "gaussian", "as given: Rician(k_db=2)", "gaussian"]  # fmt: skip
+
+
+def test_the_snr_stays_at_its_slider_in_a_scenario_in_dbm():
+    scenario = sim.Scenario(detector="energy", noise_figure_db=7, received_dbm=-120)
+    controls = Controls(Choices(scenario, "scenario", 0))
+    with param.edit_constant(controls.sliders["sample_rate_hz"]):
+        controls.sliders["sample_rate_hz"].value_throttled += 1
+    (changed,) = controls.choices().scenarios()
+    assert (changed.sample_rate_hz, changed.snr_db) == (2e6, pytest.approx(scenario.snr_db))
 
 
 def test_a_notebook_gets_the_first_view_at_once():

@@ -262,3 +262,10 @@ def test_a_scan_moves_the_levels_to_its_own_noise():
 def test_bad_parts_are_refused_by_name(make, message):
     with pytest.raises(ValueError, match=message):
         sim.train(SHORT, detector=make())
+
+
+def test_edges_in_the_wrong_units_are_noticed():
+    with pytest.warns(UserWarning, match="within one cell"):
+        sim.train(SMALL, detector=sim.detectors.Fused(edges=[100, 200]))
+    with pytest.raises(ValueError, match="bits: 1 cannot tell 4 levels apart"):
+        sim.detectors.Fused(bits=1, edges=[1, 1.1, 1.2])

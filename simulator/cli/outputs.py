@@ -104,10 +104,14 @@ def _digits(name: str, value: Any) -> Any:
 
 
 def draw_sweep(plots: Any, result: Any) -> Any:
-    """Against the SNR, or else against the longest axis. Airtime alone would hide its cost."""
+    """Against the SNR, or else the longest numeric axis. Airtime alone would hide its cost."""
     sizes = result["pd"].sizes
     level = results.level_axis(result)
-    x = max(sizes, key=lambda name: (sizes[name] > 1, name == level, sizes[name]), default=None)
+
+    def rank(name: Any) -> tuple[Any, ...]:
+        return sizes[name] > 1, name == level, result[name].dtype.kind in "iuf", sizes[name]
+
+    x = max(sizes, key=rank, default=None)
     if "hole_utilization" not in result:
         return plots.curves(result, "pd", x) if x else plots.roc(result)
     has_packets = result["packets_arrived"].any()

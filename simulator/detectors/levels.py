@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from functools import partial
 from typing import Annotated, ClassVar
 
@@ -57,9 +58,12 @@ class Levels(Quantizer):
                 raise ValueError(f"{name}: must {'rise' if sign > 0 else 'fall'}")
         if len(self._given_cells) > 1:
             raise ValueError("levels: there must be one more than there are edges")
-        most = 2 ** (self.bits or MOST_BITS)
-        if not all(2 <= cells <= most for cells in self._given_cells):
-            raise ValueError(f"levels: there must be from 2 to {most:,}, with one edge fewer")
+        for cells in self._given_cells:
+            if not 2 <= cells <= 2**MOST_BITS:
+                most = f"{2**MOST_BITS:,}"
+                raise ValueError(f"levels: there must be from 2 to {most}, with one edge fewer")
+            if cells > 2 ** (self.bits or MOST_BITS):
+                raise ValueError(f"bits: {self.bits} cannot tell {cells} levels apart")
 
     @property
     def _given_cells(self) -> set[int]:
@@ -105,6 +109,11 @@ class Levels(Quantizer):
         spoken = pool[pool > censor_edge]
         if not len(spoken):
             raise ValueError("censor: the local statistic never exceeds its usual idle value")
+        if self.edges and not np.ptp(np.searchsorted(self.edges, pool[[0, -1]])):
+            span = f"from {pool[0]:.3g} to {pool[-1]:.3g}"
+            warnings.warn(
+                f"edges: in training, the statistic ran {span}, within one cell", stacklevel=2
+            )
         codebook = {
             "censor_edge": censor_edge,
             "alarm": np.quantile(idle, 1 - LIARS_PFA),

@@ -61,6 +61,7 @@ def serve(scenario: Scenario, file: Path | None, seed: int, port: int, opens_bro
     with suppress(KeyboardInterrupt):
         server.io_loop.start()
     CLOSING.set()
+    print("Stopping after the step under way.", flush=True)
 
 
 def _panel() -> Any:

@@ -43,6 +43,7 @@ class Controls:
             end=snrs_db[-1],
             step=0.5,
             value=choices.start_db,
+            tooltips=False,
             width=_WIDTH,
         )
         self.menus = {name: _menu(name, getattr(start, name)) for name in _MENUS}
@@ -66,11 +67,16 @@ class Controls:
 
     def choices(self) -> Choices:
         changes = {name: x for name, x in self._values().items() if x != self._first[name]}
+        start = self._choices.start
+        if changes and (start.received_dbm is not None or start.transmit_dbm is not None):
+            # At a fixed power, another rate or signal would move the SNR away from its slider.
+            changes["snr_db"] = self._values()["snr_db"]
         rival = None if self.rival.value == _NOBODY else self.rival.value
         return replace(self._choices, changes=changes, rival=rival)
 
     def _values(self) -> dict[str, Any]:
         places = {name: slider.value_throttled for name, slider in self.sliders.items()}
+        places["snr_db"] = round(places["snr_db"], 9)  # the browser adds up its steps
         values = places | {name: stops[places[name]] for name, stops in self._stops.items()}
         return values | {name: menu.value for name, menu in self.menus.items()}
 
@@ -80,7 +86,7 @@ def _slider(name: str, stops: list[float], value: float) -> Any:
     texts = CustomJSTickFormatter(
         args={"texts": list(map(shown, stops))}, code="return texts[tick]"
     )
-    place = {"end": len(stops) - 1, "value": stops.index(value)}
+    place = {"end": len(stops) - 1, "value": stops.index(value), "tooltips": False}
     return widgets.IntSlider(label=_STOPS[name][0], format=texts, width=_WIDTH, **place)
 
 

@@ -83,6 +83,7 @@ class Page:
         """The work goes to a thread, so that the controls stay alive."""
         choices = self._wanted = self.controls.choices()
         self._step = ("Working", 0, 0)
+        self._refusal.visible = False
         self._show_step()
         parts = self._views.of(choices)
         try:
@@ -127,7 +128,6 @@ class Page:
                 table.object = _table(run)
             self._metrics[1].visible = self._pictures["timeline 1"].visible = len(content) > 1
             self._pictures["timeline 0"].width = WIDTH // len(content)
-            self._refusal.visible = False
             self._results.visible = True
         else:
             self._pictures[name].object = content

@@ -76,7 +76,8 @@ def channel_use(
             "linewidth": 0,
         }
         ax.broken_barh(spans.tolist(), height, label="hand-off", **shade)
-    ax.set(xlabel="Time (s)", ylabel="Licensed channel", xlim=(start_s, stop_s))
+    whose = f"\n(group {group})" * run.scenario.has_groups
+    ax.set(xlabel="Time (s)", ylabel=f"Licensed channel{whose}", xlim=(start_s, stop_s))
     legends.beside(ax)
     return ax
 
