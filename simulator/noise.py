@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simulator.core import tensors
 from simulator.core.arrays import Bool, Complex, Real, from_db
-from simulator.core.compiled import helper, kernel
+from simulator.core.compiled import helper, kernel, times
 from simulator.core.lanes import WIDTH, load, store
 from simulator.core.models import model
 from simulator.core.protocols import Catalog
@@ -167,7 +167,7 @@ def _correlate(rows: Complex, correlation: float) -> None:
     for row in rows:
         last = 0j
         for index in range(samples - memory, samples):
-            last = correlation * last + row[index]
+            last = times(correlation, last) + row[index]
         padded[_LEAP - 1] = last / (1 - around)
         _copy(row, padded[_LEAP:], samples)
         # Each sample would wait for the one before, so each starts from the one a leap before.

@@ -47,6 +47,12 @@ def helper(function: Any) -> Any:
     return function
 
 
+@helper
+def times(a: Any, b: Any) -> Any:
+    """The product of two single numbers. numba's own looks for infinities, at thrice the cost."""
+    return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+
+
 @cache
 def _compiled(function: Any) -> Any:
     from numba import njit

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from simulator.core import tensors
 from simulator.core.arrays import Complex, Int, Real, to_real
-from simulator.core.compiled import helper, kernel, lean_kernel
+from simulator.core.compiled import helper, kernel, lean_kernel, times
 from simulator.core.lanes import (
     WIDTH,
     Lanes,
@@ -147,8 +147,10 @@ def power_noise(
 @helper
 def energy_with(signal: Any, noise_power: Any, along: Any, across: Any) -> Any:
     """The energy of that noise plus a signal whose own energy is |`signal`|²."""
-    both = signal + np.sqrt(noise_power) * along
-    return both.real**2 + both.imag**2 + noise_power * across
+    deviation = np.sqrt(noise_power)
+    real = signal.real + deviation * along.real
+    imaginary = signal.imag + deviation * along.imag
+    return real**2 + imaginary**2 + noise_power * across
 
 
 def _sum_of_squares(rng: Generator, terms: Int | int, shape: tuple[int, ...], real: bool) -> Real:
@@ -173,14 +175,14 @@ def _bartlett(
             drawn, share = 0, 1 / lengths[w]
             for i in range(users):
                 for k in range(i + signals):
-                    factor[i, k] = normals[t, w, drawn + k] * deviations[t, i]
+                    factor[i, k] = times(normals[t, w, drawn + k], deviations[t, i])
                 drawn += i + signals
                 if signals == 1:  # the usual case, which the loops would slow down
-                    factor[i, 0] += gains[t, i, 0] * roots[t, w, 0, 0]
+                    factor[i, 0] += times(gains[t, i, 0], roots[t, w, 0, 0])
                 else:
                     for m in range(signals):
                         for k in range(signals if gains[t, i, m] else 0):
-                            factor[i, k] += gains[t, i, m] * roots[t, w, m, k]
+                            factor[i, k] += times(gains[t, i, m], roots[t, w, m, k])
                 factor[i, i + signals] = pivots[t, w, i] * deviations[t, i]
                 for j in range(i + 1):
                     x = y = 0.0
@@ -206,8 +208,8 @@ def _cross(factors: Complex, normals: Complex, deviations: Real, lengths: Int) -
                 for i in range(rows):
                     total = 0j
                     for k in range(rows):
-                        total += factors[t, w, i, k] * normals[t, w, first + k].conjugate()
-                    cross[t, w, i, j] = total * (deviations[t, j] * share)
+                        total += times(factors[t, w, i, k], normals[t, w, first + k].conjugate())
+                    cross[t, w, i, j] = times(total, deviations[t, j] * share)
     return cross
 
 
@@ -218,13 +220,15 @@ def _combine(
     trials, windows, users, _ = noise.shape
     own = int(signal.shape[2] > 1)
     for t in range(trials):
-        for w in range(windows):
-            for i in range(users):
-                p, first = i * own, gains[t, i]
-                for j in range(i + 1):
-                    q, second = j * own, gains[t, j].conjugate()
-                    total = first * (cross[t, w, p, j] + second * signal[t, w, p, q])
-                    total += noise[t, w, i, j] + second * cross[t, w, q, i].conjugate()
+        for i in range(users):
+            p, first = i * own, gains[t, i]
+            for j in range(i + 1):
+                q, second = j * own, gains[t, j].conjugate()
+                both = times(first, second)
+                for w in range(windows):
+                    total = noise[t, w, i, j] + times(both, signal[t, w, p, q])
+                    total += times(first, cross[t, w, p, j])
+                    total += times(second, cross[t, w, q, i].conjugate())
                     result[t, w, j, i] = total.conjugate()
                     result[t, w, i, j] = complex(total.real, total.imag if j < i else 0.0)
 
@@ -247,10 +251,10 @@ def _cholesky(matrices: Complex) -> Complex:
             if largest <= rounding:
                 break
             for i in range(size):
-                factor[i, k] = rest[i, pivot] * largest**-0.5
+                factor[i, k] = times(rest[i, pivot], largest**-0.5)
             for i in range(size):
                 for j in range(size):
-                    rest[i, j] -= factor[i, k] * factor[j, k].conjugate()
+                    rest[i, j] -= times(factor[i, k], factor[j, k].conjugate())
     return factors
 
 
@@ -281,5 +285,5 @@ def _add_products(rows: Lanes, steps: int, share: float, matrix: Complex) -> Non
                 real = real + a.real * b.real + a.imag * b.imag
                 imaginary = imaginary + a.imag * b.real - a.real * b.imag
             product = complex(sum_across(real), sum_across(imaginary) if j < i else 0.0)
-            total = matrix[i, j] + product * share
+            total = matrix[i, j] + times(product, share)
             matrix[j, i], matrix[i, j] = total.conjugate(), total

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.core.arrays import Complex, Real
-from simulator.core.compiled import helper, lean_kernel
+from simulator.core.compiled import helper, lean_kernel, times
 from simulator.core.fourier import Transform, bin_of, split
 from simulator.core.lanes import (
     WIDTH,
@@ -94,7 +94,7 @@ def _demodulate(plan: _Plan, room: _Room, first: int) -> None:
     for phase in range(4):
         for n in range(size):
             for lane in range(WIDTH):
-                weight = plan.taper[n] * plan.roots[(first + lane) * (n + phase * hop) % size]
+                weight = times(plan.taper[n], plan.roots[(first + lane) * (n + phase * hop) % size])
                 room.filters[n, 0, lane], room.filters[n, 1, lane] = weight.real, weight.imag
         for block in range(phase, len(room.spectra), 4):
             frame = room.padded[block * hop :]

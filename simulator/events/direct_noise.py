@@ -8,7 +8,7 @@ import numpy as np
 
 from simulator.core import covariance
 from simulator.core.arrays import Bool, Complex, Int, Real, window_edges
-from simulator.core.compiled import kernel
+from simulator.core.compiled import kernel, times
 from simulator.core.covariance import energy_with
 from simulator.core.randomness import Streams
 from simulator.detectors.observation import Observation, parts_of
@@ -85,7 +85,7 @@ def _powers(
                 for direction in range(signals):
                     part = 0j
                     for signal in range(signals):
-                        part += gains[row, seat, signal] * roots[row, cell, signal, direction]
+                        part += times(gains[row, seat, signal], roots[row, cell, signal, direction])
                     energy += part.real**2 + part.imag**2
                 noise = (noise_power, along[trial, user, cell], across[trial, user, cell])
                 total = energy_with(np.sqrt(energy), *noise)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simulator.core.arrays import Bool, Complex, Int, Real, from_db, returned
-from simulator.core.compiled import lean_kernel
+from simulator.core.compiled import lean_kernel, times
 from simulator.core.own import fresh_copy
 from simulator.core.randomness import Streams
 from simulator.core.ranges import Uniform
@@ -152,4 +152,4 @@ def _gains(
                     north_m = positions_m[trial // copies, user, 1]
                     level_db = snr_db[site, user] + gain_db_at(maps, site, east_m, north_m)
                     amplitude = np.exp(min(level_db, HIGHEST_DB) * (np.log(10) / 20))
-                gains[row, seat, place] = amplitude * fading[trial, user, place]
+                gains[row, seat, place] = times(amplitude, fading[trial, user, place])
