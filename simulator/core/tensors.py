@@ -6,15 +6,15 @@ is drawn, but white noise, is drawn on the CPU and by the same code for both.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from simulator.core.arrays import Array, Complex, Int, Real
 
-if TYPE_CHECKING:
-    from torch import Tensor
+type Tensor = Any
+"""The callers pass one wherever their annotations say an array."""
 
 _PATHS_AT_ONCE = 8
 

@@ -179,5 +179,5 @@ def _scaling(idle: Real, features: Features) -> Weights:
     center = idle.mean(axis=axis)
     deviation = idle.std(axis=axis)
     is_constant = deviation <= 1e-9 * np.abs(center)
-    gain = 1 / np.where(is_constant, 1, deviation)
-    return {"center": np.asarray(center), "gain": gain, "shape": shape}
+    gains = 1 / np.where(is_constant, 1, deviation)
+    return {"center": np.asarray(center), "gain": gains, "shape": shape}
